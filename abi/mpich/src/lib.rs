@@ -1,0 +1,1 @@
+//! Cohort behind MPICH's binary interface.

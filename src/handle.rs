@@ -1,0 +1,184 @@
+//! Handles: checked indices with a generation, the same under every ABI.
+
+use std::cell::UnsafeCell;
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, OnceLock};
+
+const INDEX_BITS: u32 = 24;
+const GENERATIONS: u32 = 1 << (Id::BITS - INDEX_BITS);
+
+/// Generation 0 holds the null handle, at index 0, and the predefined handles after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Id(u32);
+
+impl Id {
+    pub const BITS: u32 = 30;
+    pub const INDICES: usize = 1 << INDEX_BITS;
+    pub const NULL: Self = Self(0);
+    /// What a handle that means nothing decodes to.
+    pub const INVALID: Self = Self::predefined(Self::INDICES - 1);
+
+    pub const fn predefined(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    /// The first handle at `index`. Kinds that differ in `salt` rarely mistake each other's handles.
+    pub const fn first(index: usize, salt: u32) -> Self {
+        Self((1 + salt * 7 % (GENERATIONS - 1)) << INDEX_BITS | index as u32)
+    }
+
+    /// The next handle at the same index.
+    #[inline]
+    pub const fn successor(self) -> Self {
+        let next = self.0 + (1 << INDEX_BITS);
+        if next >> Self::BITS == 0 { Self(next) } else { Self::first(self.index(), 0) }
+    }
+
+    #[inline]
+    pub const fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+
+    #[inline]
+    pub const fn bits(self) -> u32 {
+        self.0
+    }
+
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize % Self::INDICES
+    }
+
+    #[inline]
+    pub const fn is_predefined(self) -> bool {
+        self.0 >> INDEX_BITS == 0
+    }
+}
+
+/// Indices below this are kept for predefined handles.
+const RESERVED: usize = 128;
+const PAGES: usize = (Id::INDICES / RESERVED).ilog2() as usize + 1;
+const VACANT: u32 = u32::MAX;
+
+/// The live objects of one kind. Looking one up takes no lock.
+pub struct Table<T> {
+    /// Pages double in size, so a small program touches one.
+    pages: [OnceLock<Box<[Slot<T>]>>; PAGES],
+    vacancies: Mutex<Vacancies>,
+    salt: u32,
+}
+
+struct Slot<T> {
+    id: AtomicU32,
+    value: UnsafeCell<Option<T>>,
+}
+
+struct Vacancies {
+    /// Reused oldest first, which keeps a stale handle invalid for longest.
+    freed: VecDeque<Id>,
+    unused: usize,
+}
+
+// SAFETY: a slot's value is written only while its id is `VACANT`, by the one thread that holds it.
+unsafe impl<T: Send + Sync> Sync for Table<T> {}
+
+impl<T> Table<T> {
+    pub const fn new(salt: u32) -> Self {
+        let vacancies = Mutex::new(Vacancies { freed: VecDeque::new(), unused: RESERVED });
+        Self { pages: [const { OnceLock::new() }; PAGES], vacancies, salt }
+    }
+
+    /// The reference lasts until the handle is removed; MPI forbids that while a call uses it.
+    #[inline(always)]
+    pub fn get(&self, id: Id) -> Option<&T> {
+        let slot = self.slot(id)?;
+        // SAFETY: the value was written before the id was published.
+        (slot.id.load(Acquire) == id.0).then(|| unsafe { (*slot.value.get()).as_ref() })?
+    }
+
+    /// Returns `None` when every index is in use.
+    pub fn insert(&self, value: T) -> Option<Id> {
+        let mut vacancies = self.vacancies.lock().unwrap();
+        let id = match vacancies.freed.pop_front() {
+            Some(freed) => freed.successor(),
+            None if vacancies.unused == Id::INVALID.index() => return None,
+            None => {
+                vacancies.unused += 1;
+                Id::first(vacancies.unused - 1, self.salt)
+            }
+        };
+        self.fill(id, value);
+        Some(id)
+    }
+
+    pub fn define(&self, id: Id, value: T) {
+        let _exclusive = self.vacancies.lock().unwrap();
+        assert!(id.is_predefined() && id.index() < RESERVED && self.get(id).is_none());
+        self.fill(id, value);
+    }
+
+    pub fn remove(&self, id: Id) -> Option<T> {
+        let mut vacancies = self.vacancies.lock().unwrap();
+        let slot = self.slot(id).filter(|slot| slot.id.load(Relaxed) == id.0)?;
+        slot.id.store(VACANT, Relaxed);
+        if !id.is_predefined() {
+            vacancies.freed.push_back(id);
+        }
+        // SAFETY: the slot is vacant, and the lock keeps it so.
+        unsafe { (*slot.value.get()).take() }
+    }
+
+    fn fill(&self, id: Id, value: T) {
+        let (page, offset) = locate(id);
+        let vacant = |_| Slot { id: VACANT.into(), value: UnsafeCell::new(None) };
+        let slot =
+            &self.pages[page].get_or_init(|| (0..RESERVED << page).map(vacant).collect())[offset];
+        // SAFETY: the slot is vacant, and the caller holds the lock.
+        unsafe { *slot.value.get() = Some(value) };
+        slot.id.store(id.0, Release);
+    }
+
+    #[inline(always)]
+    fn slot(&self, id: Id) -> Option<&Slot<T>> {
+        let (page, offset) = locate(id);
+        self.pages[page].get()?.get(offset)
+    }
+}
+
+#[inline(always)]
+fn locate(id: Id) -> (usize, usize) {
+    let position = id.index() + RESERVED;
+    let page = (position.ilog2() - RESERVED.ilog2()) as usize;
+    (page, position - (RESERVED << page))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_freed_handle_stays_invalid_after_its_index_is_reused() {
+        let table = Table::new(0);
+        let old = table.insert("old").unwrap();
+        assert_eq!(table.remove(old), Some("old"));
+        let new = table.insert("new").unwrap();
+        assert_eq!(new.index(), old.index());
+        assert_eq!((table.get(old), table.remove(old), table.get(new)), (None, None, Some(&"new")));
+        assert_eq!((table.get(Id::NULL), table.get(Id::INVALID)), (None, None));
+    }
+
+    #[test]
+    fn handles_survive_growth() {
+        let table = Table::new(3);
+        let ids: Vec<_> = (0..10_000).map(|n| table.insert(n).unwrap()).collect();
+        assert!(ids.iter().enumerate().all(|(n, &id)| table.get(id) == Some(&n)));
+    }
+
+    #[test]
+    fn generations_wrap_without_becoming_predefined() {
+        let ids = std::iter::successors(Some(Id::first(200, 5)), |id| Some(id.successor()));
+        assert!(ids.take(200).all(|id| !id.is_predefined() && id.index() == 200));
+    }
+}

@@ -1,0 +1,8 @@
+//! Cohort's MPI engine. `docs/architecture.md` says how the modules stack.
+
+pub mod error;
+pub mod handle;
+pub mod settings;
+pub mod sync;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,45 @@
+//! The one table of `COHORT_*` environment variables.
+
+use crate::error::Result;
+use crate::fail;
+
+pub struct Setting {
+    pub name: &'static str,
+    pub default: u64,
+    pub description: &'static str,
+}
+
+macro_rules! settings {
+    ($($name:ident = $default:expr, $description:literal;)*) => {
+        $(pub static $name: Setting = Setting {
+            name: concat!("COHORT_", stringify!($name)),
+            default: $default,
+            description: $description,
+        };)*
+        pub static ALL: &[&Setting] = &[$(&$name),*];
+    };
+}
+
+settings! {
+    VERBOSE = 0,
+        "1 makes rank 0 print the version, the library's path, the ABI and the transports.";
+    EAGER_LIMIT = 256 << 10,
+        "The largest message, in bytes, that is sent before its receive is posted.";
+    UNEXPECTED_LIMIT = 256 << 20,
+        "The bytes of unmatched messages that a rank holds before it asks senders to wait.";
+    SHARED_COLLECTIVES = 1,
+        "0 runs every collective over messages instead of shared slots.";
+}
+
+impl Setting {
+    pub fn value(&self) -> Result<u64> {
+        let text = std::env::var_os(self.name).unwrap_or_default();
+        match text.to_string_lossy().trim() {
+            "" => Ok(self.default),
+            text => match text.parse() {
+                Ok(value) => Ok(value),
+                Err(_) => fail!(Arg, "{} is '{text}', which is not a whole number", self.name),
+            },
+        }
+    }
+}
