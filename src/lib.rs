@@ -2,6 +2,8 @@
 
 pub mod error;
 pub mod handle;
+pub mod os;
+pub mod pmi;
 pub mod settings;
 pub mod sync;
 

@@ -1,0 +1,3 @@
+//! System calls and what the machine offers.
+
+pub mod cpus;

@@ -1,0 +1,142 @@
+//! A rank's side of PMI-1.
+
+use std::io::{stderr, stdout};
+use std::os::fd::OwnedFd;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::io::ioctl_fionread;
+
+use super::environment::{Seat, take_seat};
+use super::wire::{MAX_KEY, MAX_VALUE, Message, OUR_LAUNCHER, Reader, escape, unescape};
+use crate::ensure;
+use crate::error::{Doing, Result};
+
+/// Each method but `rank`, `size` and `job_name` costs one round trip to the launcher.
+pub struct Client {
+    socket: OwnedFd,
+    /// Held from a request to its reply.
+    reader: Mutex<Reader>,
+    rank: usize,
+    size: usize,
+    job_name: String,
+    launcher_is_ours: bool,
+}
+
+impl Client {
+    /// Joins the job that started this process. `None` means that the process is on its own, as
+    /// are the children of a rank. Only the first call in a process can join.
+    pub fn join() -> Result<Option<Self>> {
+        let Some(Seat { socket, rank, size }) = take_seat()? else { return Ok(None) };
+        let (reader, job_name) = Default::default();
+        let mut client = Self { socket, reader, rank, size, job_name, launcher_is_ours: false };
+        let hello = Message::new("init").with("pmi_version", 1).with("pmi_subversion", 1);
+        let welcome = client.ask(hello, "response_to_init")?;
+        client.launcher_is_ours = welcome.get("launcher") == Some(OUR_LAUNCHER);
+        client.job_name = match welcome.get("kvsname") {
+            Some(name) => name.into(),
+            None => client.ask(Message::new("get_my_kvsname"), "my_kvsname")?.field("kvsname")?,
+        };
+        Ok(Some(client))
+    }
+
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The launcher's name for the job, the same on every rank.
+    pub fn job_name(&self) -> &str {
+        &self.job_name
+    }
+
+    /// Which of the command line's programs this rank runs, if the launcher says.
+    pub fn appnum(&self) -> Result<Option<usize>> {
+        Ok(self.ask(Message::new("get_appnum"), "appnum")?.field("appnum").ok())
+    }
+
+    /// How many processes can usefully run in all, if the launcher says.
+    pub fn universe_size(&self) -> Result<Option<usize>> {
+        let reply = self.ask(Message::new("get_universe_size"), "universe_size")?;
+        Ok(reply.field("size").ok().filter(|&size| size > 0))
+    }
+
+    /// Publishes text that every rank can `get` after the next barrier. Put each key once.
+    pub fn put(&self, key: &str, value: &str) -> Result {
+        let value = escape(value);
+        ensure!(value.len() < MAX_VALUE, Intern, "the value of the PMI key '{key}' is too long");
+        self.ask(self.about("put", key)?.with("value", value), "put_result").map(drop)
+    }
+
+    pub fn barrier(&self) -> Result {
+        self.ask(Message::new("barrier_in"), "barrier_out").map(drop)
+    }
+
+    /// A key that nobody has put is an error.
+    pub fn get(&self, key: &str) -> Result<String> {
+        let reply = self.ask(self.about("get", key)?, "get_result")?;
+        Ok(unescape(&reply.field::<String>("value")?))
+    }
+
+    /// Tells the launcher that this rank's exit will be no failure.
+    pub fn finalize(&self) -> Result {
+        self.ask(Message::new("finalize"), "finalize_ack").map(drop)
+    }
+
+    /// Shows `message` to the user and has the launcher end the job. The caller flushes its output
+    /// first and exits next, with [`abort_status`](super::abort_status).
+    ///
+    /// This takes no lock, since another thread may be waiting for a reply.
+    pub fn abort(&self, code: i32, message: &str) {
+        let request = Message::new("abort").with("exitcode", super::abort_status(code));
+        // Our launcher prints only the first rank's message, however many fail alike.
+        if self.launcher_is_ours {
+            let request = request.with("message", escape(&format!("{message:.1200}")));
+            if request.send(&self.socket).is_err() {
+                show(message);
+            }
+        } else {
+            show(message);
+            wait_until_output_is_read();
+            let _ = request.send(&self.socket);
+        }
+    }
+
+    fn about(&self, command: &str, key: &str) -> Result<Message> {
+        let key = escape(key);
+        ensure!(key.len() < MAX_KEY, Intern, "the PMI key '{key}' is too long");
+        Ok(Message::new(command).with("kvsname", &self.job_name).with("key", key))
+    }
+
+    fn ask(&self, request: Message, expected: &str) -> Result<Message> {
+        let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        request.send(&self.socket).doing("reach the launcher")?;
+        let reply = loop {
+            if let Some(reply) = reader.take()? {
+                break reply;
+            }
+            ensure!(reader.fill(&self.socket)?, Other, "the launcher has gone");
+        };
+        // Intel's launcher leaves `rc` out of some replies.
+        let accepted = reply.command() == expected && reply.get("rc").is_none_or(|rc| rc == "0");
+        ensure!(accepted, Other, "the launcher answered {request} with {reply}");
+        Ok(reply)
+    }
+}
+
+/// One write keeps the line whole.
+fn show(message: &str) {
+    let _ = rustix::io::write(stderr(), format!("{message}\n").as_bytes());
+}
+
+/// MPICH's launcher drops whatever is still in a rank's pipes when it hears of an abort.
+fn wait_until_output_is_read() {
+    let deadline = Instant::now() + Duration::from_millis(200);
+    let unread = || ioctl_fionread(stdout()).unwrap_or(0) + ioctl_fionread(stderr()).unwrap_or(0);
+    while unread() > 0 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
