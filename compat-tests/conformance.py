@@ -1,0 +1,164 @@
+#!/usr/bin/env python3
+"""Runs MPICH's test suite, built against MPICH's header, on Cohort."""
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import jobs
+from mpich_suite import build, entries, verdict
+from mpich_suite.entries import Entry
+
+DEFAULT_DIRECTORIES = "attr coll comm datatype errhan group info init pt2pt topo"
+LINES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Result:
+    entry: Entry
+    state: Literal["passed", "failed", "skipped"]
+    reason: str = ""
+    output: str = ""
+    seconds: float = 0
+
+
+def free_gigabytes() -> float:
+    fields = Path("/proc/meminfo").read_text().split()
+    free = int(fields[fields.index("MemAvailable:") + 1]) * 1024
+    # A container may allow less than the machine has.
+    cgroup = Path("/sys/fs/cgroup/memory.max")
+    limit = cgroup.read_text().strip() if cgroup.exists() else "max"
+    return (min(free, int(limit)) if limit.isdigit() else free) / 1e9
+
+
+@dataclass(frozen=True)
+class Runner:
+    tree: Path
+    prefix: Path
+    longest_seconds: int | None
+    failures: Path
+
+    def check_library(self, entry: Entry) -> None:
+        """Asks the loader which MPI it gives a test program."""
+        env = {"LD_LIBRARY_PATH": f"{self.prefix}/lib", "LD_TRACE_LOADED_OBJECTS": "1"}
+        libraries = jobs.prepare([self.tree / entry.path], env)
+        if f"libmpi.so.12 => {self.prefix}/lib/" not in libraries:
+            sys.exit(f"{libraries}{entry.path} would not run on {self.prefix}/lib/libmpi.so.12")
+
+    def launch(self, entry: Entry) -> jobs.Job:
+        seconds = min(entry.seconds, self.longest_seconds or entry.seconds)
+        env = {
+            "LD_LIBRARY_PATH": f"{self.prefix}/lib",
+            "MPIEXEC_TIMEOUT": str(seconds),
+            **dict(pair.split("=", 1) for pair in entry.environment),
+        }
+        launcher = [f"{self.prefix}/bin/mpiexec", "-n", str(entry.ranks), *entry.launcher_arguments]
+        command = [*launcher, f"./{entry.program}", *entry.arguments]
+        # Tests write files of fixed names, and spawn their neighbours by relative path.
+        with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
+            for file in (self.tree / entry.directory).iterdir():
+                if os.access(file, os.X_OK):
+                    Path(scratch, file.name).symlink_to(file)
+            return jobs.run(command, seconds + jobs.GRACE_SECONDS, env, Path(scratch))
+
+    def test(self, entry: Entry) -> Result:
+        with jobs.locked(build.CACHE / "heavy.lock") if entry.heavy else nullcontext():
+            if entry.gigabytes > free_gigabytes():
+                return Result(entry, "skipped", f"needs {entry.gigabytes} GB of free memory")
+            job = self.launch(entry)
+        if reason := verdict.failure(entry.result_test, job):
+            return Result(entry, "failed", reason, job.output, job.seconds)
+        if "Test Skipped" in job.output:
+            return Result(entry, "skipped", "the program skipped itself", job.output, job.seconds)
+        return Result(entry, "passed", seconds=job.seconds)
+
+    def report(self, result: Result) -> Result:
+        """Prints any result but a pass, and keeps the output of an entry's latest failure."""
+        log = self.failures / (re.sub(r"[^\w=+.-]+", "_", str(result.entry))[:200] + ".log")
+        log.unlink(missing_ok=True)
+        if result.state != "passed":
+            print(f"{result.state.upper()} {result.entry}: {result.reason}", flush=True)
+        if result.state == "failed":
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_text(f"{result.entry}: {result.reason}\n{result.output}")
+            for line in result.output.splitlines()[:LINES_SHOWN]:
+                print(f"    {line[:300]}", flush=True)
+        return result
+
+    def test_all(self, selected: list[Entry], parallel: int) -> list[Result]:
+        pool = ThreadPoolExecutor(parallel)
+        try:
+            futures = [pool.submit(self.test, entry) for entry in selected]
+            return [self.report(future.result()) for future in as_completed(futures)]
+        finally:
+            # An interrupt should not wait for the rest of the suite.
+            pool.shutdown(cancel_futures=True)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add(
+        "directories",
+        nargs="*",
+        default=DEFAULT_DIRECTORIES.split(),
+        help=f"such as coll or errors/comm; '.' is the whole suite (default {DEFAULT_DIRECTORIES})",
+    )
+    add("-k", "--filter", default="", type=re.compile, help="run only entries that match a regex")
+    add("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="entries at a time")
+    add("--timeout", type=int, metavar="SECONDS", help="lower every entry's time limit to this")
+    add("--slowest", type=int, default=5, metavar="N", help="list the N slowest entries")
+    add("--excluded", action="store_true", help="run the excluded entries too")
+    add("--list", action="store_true", help="print the entries and run nothing")
+    add("--prefix", default=jobs.COHORT, help="the MPI to test (default target/prefix)")
+    add("--failures", type=Path, default=jobs.ROOT / "target/conformance", help="where logs go")
+    return parser.parse_args()
+
+
+def select(listed: list[Entry], directories: list[str], pattern: re.Pattern[str]) -> list[Entry]:
+    selected = []
+    for directory in directories:
+        if not (inside := [e for e in listed if e.directory.is_relative_to(directory)]):
+            sys.exit(f"the suite lists nothing in '{directory}'")
+        selected += [entry for entry in inside if pattern.search(str(entry))]
+    return list(dict.fromkeys(selected)) or sys.exit(f"no entry matches '{pattern.pattern}'")
+
+
+def main() -> int:
+    options = parse_options()
+    tree = build.configure()
+    listed = entries.load(tree)
+    excluded = {} if options.excluded else entries.exclusions(listed)
+    selected = select(listed, options.directories, options.filter)
+    if options.list:
+        print(*selected, sep="\n")
+        return 0
+
+    runner = Runner(tree, jobs.installed(options.prefix), options.timeout, options.failures)
+    programs = defaultdict(set)
+    for entry in listed:
+        programs[entry.directory].add(entry.program)
+    for directory in dict.fromkeys(entry.directory for entry in selected):
+        build.build(tree / directory, programs[directory])
+    runner.check_library(selected[0])
+
+    results = [runner.report(Result(e, "skipped", excluded[e])) for e in selected if e in excluded]
+    results += runner.test_all([e for e in selected if e not in excluded], options.jobs)
+    for result in sorted(results, key=lambda result: -result.seconds)[: options.slowest]:
+        print(f"{result.seconds:7.1f} s  {result.entry}")
+    states = Counter(result.state for result in results)
+    if states["failed"]:
+        print(f"The output of each failure is in {options.failures}")
+    return jobs.conclude(states["passed"], states["failed"], states["skipped"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""MPICH's test suite: building it, reading its lists and judging its programs."""

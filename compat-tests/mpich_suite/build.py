@@ -1,0 +1,65 @@
+"""Builds the suite against MPICH's own header and library, in a cache that checkouts share."""
+
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import jobs
+
+CACHE = jobs.CACHE / "mpich-suite"
+SOURCE = CACHE / "mpi"
+MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
+
+CONFIGURE = [
+    "--disable-shared",
+    "--disable-fortran",
+    "--disable-cxx",
+    "--disable-dependency-tracking",
+    # The suite would drop its spawn tests on reading MPICH's device from mpichversion.
+    "ac_cv_path_MPICHVERSION=",
+    # MPICH's mpicc would record its library's path, for the loader to fall back on.
+    "MPICC=cc",
+    "LIBS=-lmpi",
+    "CFLAGS=-O1",
+]
+# These fill and check the large buffers, which is most of the suite's own running time.
+SUPPORT_LIBRARIES = ["dtpools", "util"]
+SUPPORT_FLAGS = "CFLAGS=-O2"
+
+
+def configure() -> Path:
+    """Returns the configured build tree, in which only the support libraries need exist."""
+    mpich = jobs.peer_prefix("mpich-wheel")
+    options = [
+        *CONFIGURE,
+        f"--with-mpi={mpich}",
+        f"CPPFLAGS=-I{mpich}/include",
+        f"LDFLAGS=-L{mpich}/lib",
+    ]
+    recipe = repr((options, SUPPORT_FLAGS)).encode() + (mpich / "include/mpi.h").read_bytes()
+    tree = CACHE / f"build-{hashlib.sha256(recipe).hexdigest()[:12]}"
+    with jobs.locked(CACHE / "configure.lock"):
+        if not SOURCE.exists():
+            print("Downloading MPICH's test suite", file=sys.stderr)
+            jobs.prepare([Path(__file__).with_name("fetch"), CACHE])
+        if not (tree / "ready").exists():
+            print(f"Configuring the suite in {tree}", file=sys.stderr)
+            shutil.rmtree(tree, ignore_errors=True)
+            tree.mkdir()
+            jobs.prepare([SOURCE / "configure", *options], {"LD_LIBRARY_PATH": mpich / "lib"}, tree)
+            for library in SUPPORT_LIBRARIES:
+                jobs.prepare([*MAKE, SUPPORT_FLAGS], cwd=tree / library)
+            (tree / "ready").touch()
+    return tree
+
+
+def build(directory: Path, programs: Iterable[str]) -> None:
+    """Builds `programs` and the rest of their directory, since some of them spawn others."""
+    with jobs.locked(directory / "build.lock"):
+        if not (directory / "ready").exists():
+            print(f"Building {directory}", file=sys.stderr)
+            jobs.prepare([*MAKE, "all-am", *programs], cwd=directory)
+            (directory / "ready").touch()
