@@ -1,9 +1,11 @@
 //! Cohort's MPI engine. `docs/architecture.md` says how the modules stack.
 
+pub mod datatype;
 pub mod error;
 pub mod handle;
 pub mod os;
 pub mod pmi;
+pub mod reduce;
 pub mod settings;
 pub mod sync;
 

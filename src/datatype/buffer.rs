@@ -1,0 +1,129 @@
+//! A user's buffer, seen as a stream of packed bytes.
+
+use std::mem::MaybeUninit;
+
+use super::Datatype;
+use super::copy::Ends;
+use crate::sync::Shared;
+
+/// What is staged at a time between two layouts. It leaves room in the first cache for both.
+pub(super) const SCRATCH_BYTES: usize = 8192;
+
+#[derive(Clone)]
+pub struct Buffer {
+    /// The first item's lowest byte.
+    start: *mut u8,
+    len: usize,
+    /// `None` for plain bytes.
+    datatype: Option<Shared<Datatype>>,
+    contiguous: bool,
+}
+
+// SAFETY: whoever made the buffer vouched for its memory, on any thread.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    /// `base` may be null, for `MPI_BOTTOM`.
+    ///
+    /// # Safety
+    /// The packed length must fit an `isize`. Whenever this or a clone is packed or unpacked, the
+    /// bytes concerned must be readable or writable, and overlap nothing else in that call.
+    #[inline(always)]
+    pub unsafe fn new(base: *mut u8, count: usize, datatype: &Shared<Datatype>) -> Self {
+        let len = count * datatype.size;
+        Self {
+            start: base.wrapping_offset(datatype.true_bounds.lower),
+            len,
+            contiguous: len <= datatype.contiguous_up_to,
+            datatype: Some(datatype.clone()),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::new`].
+    #[inline(always)]
+    pub unsafe fn bytes(start: *mut u8, len: usize) -> Self {
+        Self { start, len, datatype: None, contiguous: true }
+    }
+
+    /// Packed bytes.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The first byte, if the stream is one run in memory. It may be null if the stream is empty.
+    #[inline(always)]
+    pub fn contiguous(&self) -> Option<*mut u8> {
+        self.contiguous.then_some(self.start)
+    }
+
+    pub fn datatype(&self) -> &Shared<Datatype> {
+        self.datatype.as_ref().unwrap_or_else(|| Datatype::byte())
+    }
+
+    /// The address that the datatype's displacements count from.
+    pub fn base(&self) -> *mut u8 {
+        self.start.wrapping_offset(self.datatype().true_bounds.lower.wrapping_neg())
+    }
+
+    /// Fills `out` from the stream's byte `offset` on.
+    #[inline(always)]
+    pub fn pack(&self, offset: usize, out: &mut [u8]) {
+        // SAFETY: `out` is writable.
+        unsafe { self.transfer::<true>(offset, out.as_mut_ptr(), out.len()) }
+    }
+
+    /// Stores `data` from the stream's byte `offset` on.
+    #[inline(always)]
+    pub fn unpack(&self, offset: usize, data: &[u8]) {
+        // SAFETY: `data` is only read.
+        unsafe { self.transfer::<false>(offset, data.as_ptr().cast_mut(), data.len()) }
+    }
+
+    /// Copies as much of `other` as fits.
+    pub fn copy_from(&self, other: &Self) {
+        let len = self.len.min(other.len);
+        // SAFETY: a contiguous buffer is its own packed stream; scratch is read only once filled.
+        unsafe {
+            if self.contiguous {
+                return other.transfer::<true>(0, self.start, len);
+            } else if other.contiguous {
+                return self.transfer::<false>(0, other.start, len);
+            }
+            let mut scratch = MaybeUninit::<[u8; SCRATCH_BYTES]>::uninit();
+            for offset in (0..len).step_by(SCRATCH_BYTES) {
+                let piece = SCRATCH_BYTES.min(len - offset);
+                other.walk::<true>(offset, scratch.as_mut_ptr().cast(), piece);
+                self.walk::<false>(offset, scratch.as_mut_ptr().cast(), piece);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn transfer<const PACK: bool>(&self, offset: usize, packed: *mut u8, len: usize) {
+        assert!(offset <= self.len && len <= self.len - offset, "access past a buffer's end");
+        // SAFETY: the range is within the buffer, and the caller vouches for `packed`.
+        unsafe {
+            if self.contiguous {
+                Ends::<PACK> { memory: self.start.wrapping_add(offset), packed }.run(len);
+            } else {
+                self.walk::<PACK>(offset, packed, len);
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn walk<const PACK: bool>(&self, offset: usize, packed: *mut u8, len: usize) {
+        let cursor = self.datatype().cursor(offset, len);
+        // SAFETY: the caller has checked the range.
+        unsafe { Ends::<PACK> { memory: self.base(), packed }.walk(cursor) }
+    }
+}

@@ -1,0 +1,198 @@
+//! The constructors that all others reduce to.
+//!
+//! Bounds follow MPICH: every part's bounds count, whether or not it was resized, and only a
+//! struct is padded to its alignment.
+
+use super::element::{Kind, Measure};
+use super::nest::Nest;
+use super::sequence::Sequence;
+use super::{Bounds, Datatype, Element};
+use crate::error;
+use crate::error::Result;
+
+/// `count` items of a type, `displacement` bytes from the start.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    pub displacement: isize,
+    pub count: usize,
+    pub datatype: &'a Datatype,
+}
+
+/// Refuses a size or displacement that the C interface could not report.
+pub(super) fn fit(value: i128) -> Result<isize> {
+    isize::try_from(value).map_err(|_| error!(Arg, "the datatype's size or extent exceeds 63 bits"))
+}
+
+impl Bounds {
+    fn new(lower: i128, upper: i128) -> Result<Self> {
+        fit(upper - lower)?;
+        Ok(Self { lower: fit(lower)?, upper: fit(upper)? })
+    }
+
+    /// The bounds of `count` copies, at least one, `stride` apart from `displacement` on.
+    fn repeated(self, displacement: isize, count: usize, stride: isize) -> Result<Self> {
+        let (first, reach) = (displacement as i128, (count - 1) as i128 * stride as i128);
+        let (lower, upper) = (self.lower as i128, self.upper as i128);
+        Self::new(lower + first + reach.min(0), upper + first + reach.max(0))
+    }
+
+    fn union(self, other: Option<Self>) -> Result<Self> {
+        let other = other.unwrap_or(self);
+        Self::new(self.lower.min(other.lower) as i128, self.upper.max(other.upper) as i128)
+    }
+}
+
+/// What a type is, less what follows from it.
+struct Parts {
+    layout: Nest,
+    signature: Nest,
+    bounds: Bounds,
+    true_bounds: Bounds,
+    alignment: u8,
+    kind: Option<Kind>,
+}
+
+impl From<Parts> for Datatype {
+    fn from(Parts { layout, signature, bounds, true_bounds, alignment, kind }: Parts) -> Self {
+        let size = layout.size();
+        let contiguous_up_to = match layout.is_run() {
+            true if bounds.extent() == size as isize => usize::MAX,
+            true => size,
+            false => 0,
+        };
+        Self {
+            size,
+            contiguous_up_to,
+            committed: false.into(),
+            kind,
+            index: None,
+            alignment,
+            bounds,
+            true_bounds,
+            tile: layout.tile(bounds.extent()),
+            layout,
+            signature,
+            recipe: None,
+        }
+    }
+}
+
+impl Datatype {
+    pub(super) fn empty() -> Self {
+        let (layout, signature, bounds) = (Nest::EMPTY, Nest::EMPTY, Bounds::default());
+        Parts { layout, signature, bounds, true_bounds: bounds, alignment: 1, kind: None }.into()
+    }
+
+    pub(super) fn single(element: Element) -> Self {
+        let size = element.measure(Measure::Bytes);
+        let bounds = Bounds { lower: 0, upper: size as isize };
+        let (layout, signature) = (Nest::run(0, size, Element::BYTE), Nest::run(0, size, element));
+        let alignment = element.scalar.alignment() as u8;
+        Parts { layout, signature, bounds, true_bounds: bounds, alignment, kind: None }.into()
+    }
+
+    /// Committed if this is.
+    pub fn duplicate(&self) -> Self {
+        Self { committed: self.is_committed().into(), ..self.parts().into() }
+    }
+
+    pub fn resized(&self, lower: isize, extent: isize) -> Result<Self> {
+        let bounds = Bounds::new(lower as i128, lower as i128 + extent as i128)?;
+        Ok(Parts { bounds, ..self.parts() }.into())
+    }
+
+    /// The bytes from the first item of an array to item `index`.
+    pub fn displacement(&self, index: isize) -> Result<isize> {
+        fit(index as i128 * self.extent() as i128)
+    }
+
+    pub fn contiguous(&self, count: usize) -> Result<Self> {
+        self.strided(count, self.extent())
+    }
+
+    /// `count` items, `stride` bytes apart.
+    pub fn strided(&self, count: usize, stride: isize) -> Result<Self> {
+        if count == 0 {
+            return Ok(Self::empty());
+        }
+        fit(count as i128 * self.size as i128)?;
+        let true_bounds = match self.size {
+            0 => self.true_bounds,
+            _ => self.true_bounds.repeated(0, count, stride)?,
+        };
+        let parts = Parts {
+            bounds: self.bounds.repeated(0, count, stride)?,
+            true_bounds,
+            layout: self.repeated_layout(count, stride),
+            signature: self.signature.clone().prolonged(count),
+            alignment: self.alignment,
+            kind: self.kind,
+        };
+        Ok(parts.into())
+    }
+
+    /// `count` blocks of `block` items, `stride` bytes apart.
+    pub fn vector(&self, count: usize, block: usize, stride: isize) -> Result<Self> {
+        match count.min(block) {
+            0 => Ok(Self::empty()),
+            _ => self.contiguous(block)?.strided(count, stride),
+        }
+    }
+
+    /// The blocks in order, with no padding.
+    pub fn indexed<'a>(blocks: impl IntoIterator<Item = Result<Block<'a>>>) -> Result<Self> {
+        let (mut layout, mut signature) = (Sequence::new(), Sequence::new());
+        let (mut bounds, mut true_bounds) = (None, None);
+        let (mut size, mut alignment, mut kind) = (0, 1, None);
+        for block in blocks {
+            let Block { displacement, count, datatype: part } = block?;
+            if count == 0 {
+                continue;
+            }
+            let place = |bounds: Bounds| bounds.repeated(displacement, count, part.extent());
+            bounds = Some(place(part.bounds)?.union(bounds)?);
+            alignment = alignment.max(part.alignment);
+            if part.size == 0 {
+                continue;
+            }
+            true_bounds = Some(place(part.true_bounds)?.union(true_bounds)?);
+            kind = part.kind.filter(|_| size == 0 || kind == part.kind);
+            let start = size;
+            size = fit(size as i128 + count as i128 * part.size as i128)?;
+            layout.push(part.repeated_layout(count, part.extent()).shifted(displacement));
+            signature.push(part.signature.clone().prolonged(count).shifted(start));
+        }
+        let (bounds, true_bounds) = (bounds.unwrap_or_default(), true_bounds.unwrap_or_default());
+        let (layout, signature) = (layout.finish(), signature.finish());
+        Ok(Parts { layout, signature, bounds, true_bounds, alignment, kind }.into())
+    }
+
+    /// The blocks in order, padded as C pads a struct, unless `MPI_LB` and `MPI_UB` set bounds.
+    pub fn structure(blocks: &[Block]) -> Result<Self> {
+        let members = blocks.iter().filter(|block| !block.datatype.is_marker());
+        let joined = Self::indexed(members.copied().map(Ok))?;
+        let marks = |marker: &'static Self| {
+            let marks = blocks.iter().filter(move |block| std::ptr::eq(block.datatype, marker));
+            marks.filter(|block| block.count > 0).map(|block| block.displacement as i128)
+        };
+        let [lower_marker, upper_marker] = Self::markers();
+        let lower = marks(lower_marker).min().unwrap_or(joined.bounds.lower as i128);
+        let padding = (-(joined.extent() as i128)).rem_euclid(joined.alignment.into());
+        let upper = marks(upper_marker).max().unwrap_or(joined.bounds.upper as i128 + padding);
+        Ok(Parts { bounds: Bounds::new(lower, upper)?, ..joined.parts() }.into())
+    }
+
+    fn repeated_layout(&self, count: usize, stride: isize) -> Nest {
+        match count {
+            1 => self.layout.clone(),
+            _ if stride == self.extent() => self.tile.clone().prolonged(count),
+            _ => self.layout.tile(stride).prolonged(count),
+        }
+    }
+
+    fn parts(&self) -> Parts {
+        let Self { bounds, true_bounds, alignment, kind, .. } = *self;
+        let (layout, signature) = (self.layout.clone(), self.signature.clone());
+        Parts { layout, signature, bounds, true_bounds, alignment, kind }
+    }
+}

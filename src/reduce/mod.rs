@@ -1,0 +1,154 @@
+//! Reduction operations, applied to packed bytes.
+
+mod kernel;
+mod number;
+mod select;
+mod user;
+mod wide;
+
+use std::sync::LazyLock;
+
+use crate::datatype::{Datatype, Kind, PREDEFINED_NAMES};
+use crate::error::{Error, Result};
+use crate::handle::Id;
+use crate::sync::Shared;
+use kernel::Kernel;
+use user::UserReducer;
+
+macro_rules! builtins {
+    ($($variant:ident $name:ident)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Builtin { $($variant),* }
+
+        const BUILTINS: &[Builtin] = &[$(Builtin::$variant),*];
+        pub const BUILTIN_NAMES: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
+builtins! {
+    Max MPI_MAX
+    Min MPI_MIN
+    Sum MPI_SUM
+    Prod MPI_PROD
+    Land MPI_LAND
+    Band MPI_BAND
+    Lor MPI_LOR
+    Bor MPI_BOR
+    Lxor MPI_LXOR
+    Bxor MPI_BXOR
+    Minloc MPI_MINLOC
+    Maxloc MPI_MAXLOC
+    Replace MPI_REPLACE
+    NoOp MPI_NO_OP
+}
+
+/// Takes `in`, `inout`, a count and the datatype's handle.
+pub type UserFunction = Box<dyn Fn(*const u8, *mut u8, usize, Id) + Send + Sync>;
+
+pub enum Op {
+    Builtin(Builtin),
+    User { commutative: bool, call: UserFunction },
+}
+
+impl Op {
+    /// The operation that [`BUILTIN_NAMES`] has at `index`.
+    pub fn builtin(index: usize) -> &'static Shared<Self> {
+        static OPS: LazyLock<[Shared<Op>; BUILTINS.len()]> = LazyLock::new(|| {
+            std::array::from_fn(|index| Shared::immortal(Op::Builtin(BUILTINS[index])))
+        });
+        &OPS[index]
+    }
+
+    pub fn is_commutative(&self) -> bool {
+        match self {
+            Self::Builtin(builtin) => !builtin.is_for_windows_only(),
+            Self::User { commutative, .. } => *commutative,
+        }
+    }
+}
+
+impl Builtin {
+    pub fn is_for_windows_only(self) -> bool {
+        matches!(self, Self::Replace | Self::NoOp)
+    }
+}
+
+/// An operation on one datatype.
+#[derive(Clone)]
+pub struct Reducer(Method);
+
+#[derive(Clone)]
+enum Method {
+    Builtin { builtin: Builtin, unit: u8, kernel: Kernel },
+    User(UserReducer),
+}
+
+impl Reducer {
+    /// `handle` is what a user's function is told the datatype is.
+    #[inline]
+    pub fn new(op: &Shared<Op>, datatype: &Shared<Datatype>, handle: Id) -> Result<Self> {
+        let Op::Builtin(builtin) = **op else {
+            let (op, datatype) = (op.clone(), datatype.clone());
+            return Ok(Self(Method::User(UserReducer { op, datatype, handle })));
+        };
+        let kernel = match datatype.kind() {
+            Some(kind) => select::kernel(builtin, kind),
+            None if datatype.size() == 0 => select::kernel(Builtin::NoOp, Kind::Byte),
+            None => select::choice(builtin),
+        };
+        let kernel = kernel.ok_or_else(|| undefined(builtin, datatype))?;
+        let unit = datatype.kind().map_or(1, Kind::size) as u8;
+        Ok(Self(Method::Builtin { builtin, unit, kernel }))
+    }
+
+    /// The packed bytes that cannot be split; at least 1.
+    #[inline]
+    pub fn unit(&self) -> usize {
+        match &self.0 {
+            Method::Builtin { unit, .. } => usize::from(*unit),
+            Method::User(user) => user.datatype.size().max(1),
+        }
+    }
+
+    /// Under 16, and the same on all ranks that name the same operation.
+    #[inline]
+    pub fn code(&self) -> u8 {
+        match self.0 {
+            Method::Builtin { builtin, .. } => builtin as u8,
+            Method::User(_) => BUILTINS.len() as u8,
+        }
+    }
+
+    pub fn is_commutative(&self) -> bool {
+        match &self.0 {
+            Method::Builtin { builtin, .. } => !builtin.is_for_windows_only(),
+            Method::User(user) => user.op.is_commutative(),
+        }
+    }
+
+    /// `out = left op right`, on packed data of any alignment. `left` comes from lower ranks.
+    ///
+    /// # Safety
+    /// All three hold `bytes`, a multiple of [`Self::unit`]. `out` is writable, and is either
+    /// equal to an input or apart from it.
+    #[inline]
+    pub unsafe fn combine(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.0 {
+                Method::Builtin { kernel, .. } => kernel(left, right, out, bytes),
+                Method::User(user) => user.combine(left, right, out, bytes),
+            }
+        }
+    }
+}
+
+#[cold]
+fn undefined(builtin: Builtin, datatype: &Datatype) -> Error {
+    let name = match datatype.predefined_index() {
+        Some(index) => PREDEFINED_NAMES[index],
+        None if datatype.kind().is_some() => "the elements of this datatype",
+        None => "a datatype that mixes basic types",
+    };
+    crate::error!(Op, "{} is not defined on {name}", BUILTIN_NAMES[builtin as usize])
+}

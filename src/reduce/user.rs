@@ -1,0 +1,87 @@
+//! Shows packed data to a user's function in its datatype's own layout.
+
+use std::slice;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Op;
+use super::kernel::assign;
+use crate::datatype::{Buffer, Datatype};
+use crate::handle::Id;
+use crate::sync::Shared;
+
+/// Each operand is staged in pieces of about this size, or of one item.
+const STAGED_BYTES: usize = 8192;
+
+#[derive(Clone)]
+pub struct UserReducer {
+    pub op: Shared<Op>,
+    pub datatype: Shared<Datatype>,
+    pub handle: Id,
+}
+
+impl UserReducer {
+    /// `inout = input op inout`, on `count` items in the datatype's layout.
+    pub fn call(&self, input: *const u8, inout: *mut u8, count: usize) {
+        if let Op::User { call, .. } = &*self.op {
+            call(input, inout, count, self.handle);
+        }
+    }
+
+    /// See [`super::Reducer::combine`].
+    pub unsafe fn combine(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+        if bytes == 0 {
+            return;
+        }
+        let datatype = &self.datatype;
+        let base = |packed: *const u8| packed.wrapping_offset(-datatype.true_bounds().lower);
+        let aligned = |packed| base(packed).addr() & (datatype.alignment() - 1) == 0;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if datatype.is_dense() && aligned(left) && aligned(out) && left != out {
+                assign(right, out, bytes);
+                self.call(base(left), base(out).cast_mut(), bytes / datatype.size());
+            } else {
+                self.stage(left, right, out, bytes);
+            }
+        }
+    }
+
+    unsafe fn stage(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+        let (size, extent) = (self.datatype.size(), self.datatype.extent());
+        let items = (STAGED_BYTES / size.max(extent.unsigned_abs())).clamp(1, bytes / size);
+        let mut rooms = [(); 2].map(|()| Room::new(&self.datatype, items));
+        let [input, inout] = rooms.each_mut().map(Room::base);
+        for offset in (0..bytes).step_by(items * size) {
+            let len = (items * size).min(bytes - offset);
+            // SAFETY: each room holds `items`, and the piece lies within `bytes`.
+            unsafe {
+                let buffer = |base| Buffer::new(base, items, &self.datatype);
+                buffer(input).unpack(0, slice::from_raw_parts(left.add(offset), len));
+                buffer(inout).unpack(0, slice::from_raw_parts(right.add(offset), len));
+                self.call(input, inout, len / size);
+                buffer(inout).pack(0, slice::from_raw_parts_mut(out.add(offset), len));
+            }
+        }
+    }
+}
+
+/// Aligned memory for some items, with their padding, which C's struct assignment touches.
+struct Room {
+    words: SmallVec<[u128; 16]>,
+    lowest: isize,
+}
+
+impl Room {
+    fn new(datatype: &Datatype, items: usize) -> Self {
+        let (bounds, data) = (datatype.bounds(), datatype.true_bounds());
+        let reach = (items - 1) as isize * datatype.extent();
+        let lowest = (bounds.lower.min(data.lower) + reach.min(0)) & -(size_of::<u128>() as isize);
+        let highest = bounds.upper.max(data.upper) + reach.max(0);
+        Self { words: smallvec![0; highest.abs_diff(lowest).div_ceil(size_of::<u128>())], lowest }
+    }
+
+    fn base(&mut self) -> *mut u8 {
+        self.words.as_mut_ptr().cast::<u8>().wrapping_offset(-self.lowest)
+    }
+}
