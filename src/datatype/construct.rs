@@ -151,10 +151,10 @@ impl Datatype {
             }
             let place = |bounds: Bounds| bounds.repeated(displacement, count, part.extent());
             bounds = Some(place(part.bounds)?.union(bounds)?);
-            alignment = alignment.max(part.alignment);
             if part.size == 0 {
                 continue;
             }
+            alignment = alignment.max(part.alignment);
             true_bounds = Some(place(part.true_bounds)?.union(true_bounds)?);
             kind = part.kind.filter(|_| size == 0 || kind == part.kind);
             let start = size;

@@ -12,10 +12,14 @@ mod convert;
 mod copy;
 mod cursor;
 mod element;
+#[cfg(test)]
+pub(crate) mod model;
 mod nest;
 mod predefined;
 mod recipe;
 mod sequence;
+#[cfg(test)]
+mod tests;
 
 pub use array::{Distribution, Order, Partition, Slice};
 pub use buffer::Buffer;

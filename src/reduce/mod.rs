@@ -3,6 +3,8 @@
 mod kernel;
 mod number;
 mod select;
+#[cfg(test)]
+mod tests;
 mod user;
 mod wide;
 
