@@ -108,10 +108,18 @@ macro_rules! by_width {
 
 /// A loop's length, and how far each turn moves on either side.
 #[derive(Clone, Copy)]
-struct Turns {
-    count: usize,
-    stride: isize,
-    unit: usize,
+pub struct Turns {
+    pub count: usize,
+    pub stride: isize,
+    pub unit: usize,
+}
+
+/// A run within a turn: where it is in memory, and where it starts in the packed stream.
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub offset: isize,
+    pub start: usize,
+    pub len: usize,
 }
 
 impl<const PACK: bool> Ends<PACK> {
@@ -132,7 +140,7 @@ impl<const PACK: bool> Ends<PACK> {
     }
 
     #[inline(always)]
-    fn at(self, memory: isize, packed: usize) -> Self {
+    pub fn at(self, memory: isize, packed: usize) -> Self {
         Self {
             memory: self.memory.wrapping_offset(memory),
             packed: self.packed.wrapping_add(packed),
@@ -140,8 +148,13 @@ impl<const PACK: bool> Ends<PACK> {
     }
 
     #[inline(always)]
+    pub fn source_and_target(self) -> (*const u8, *mut u8) {
+        if PACK { (self.memory, self.packed) } else { (self.packed, self.memory) }
+    }
+
+    #[inline(always)]
     unsafe fn copy(self, width: impl Width) {
-        let (from, to) = if PACK { (self.memory, self.packed) } else { (self.packed, self.memory) };
+        let (from, to) = self.source_and_target();
         // SAFETY: the caller's promise.
         unsafe { width.copy(from, to) }
     }
@@ -158,7 +171,13 @@ impl<const PACK: bool> Ends<PACK> {
             let turns = Turns { count: len / unit, stride, unit };
             match leaf {
                 _ if turns.count == 0 => {}
-                Leaf::Run(_) => self.column(unit, turns),
+                Leaf::Run(_) => {
+                    let (ends, rest) = self.start_turns(
+                        [Member { offset: 0, start: 0, len: unit }].into_iter(),
+                        turns,
+                    );
+                    ends.column(unit, rest);
+                }
                 Leaf::Table(table) => self.table(table, 0..table.offsets.len(), turns),
             }
             if len % unit > 0 {
@@ -194,27 +213,62 @@ impl<const PACK: bool> Ends<PACK> {
     }
 
     /// The same `runs` of every turn. `self.packed` is the place of the first.
-    unsafe fn table(mut self, table: &Table, runs: Range<usize>, mut turns: Turns) {
+    unsafe fn table(self, table: &Table, runs: Range<usize>, turns: Turns) {
         let offsets = &table.offsets[runs.clone()];
         // SAFETY: either way, each of those runs is copied once per turn.
         unsafe {
-            let starts = match &table.lengths {
-                &Lengths::Equal(len) => return by_width!(len, self.equal_runs(offsets, turns)),
-                Lengths::Starts(starts) => &starts[runs.start..=runs.end],
-            };
-            let members = offsets.iter().zip(starts.windows(2));
-            let members = members.map(|(&at, run)| (at, run[0] - starts[0], run[1] - run[0]));
-            let longest = BATCH_BYTES / turns.unit.max(1);
-            while turns.count.min(longest) >= SHORTEST_BATCH {
-                let batch = Turns { count: turns.count.min(longest), ..turns };
-                for (offset, start, len) in members.clone() {
+            match table.lengths {
+                Lengths::Equal(len) => {
+                    let member = |(index, &offset)| Member { offset, start: index * len, len };
+                    let (ends, rest) =
+                        self.start_turns(offsets.iter().enumerate().map(member), turns);
+                    by_width!(len, ends.equal_runs(offsets, rest));
+                }
+                Lengths::Starts(ref starts) => {
+                    let (first, starts) = (starts[runs.start], &starts[runs.start..=runs.end]);
+                    let members =
+                        offsets.iter().zip(starts.windows(2)).map(move |(&offset, run)| Member {
+                            offset,
+                            start: run[0] - first,
+                            len: run[1] - run[0],
+                        });
+                    let (ends, rest) = self.start_turns(members.clone(), turns);
+                    ends.members(members, rest);
+                }
+            }
+        }
+    }
+
+    /// Copies the turns that this processor has a better way for, and returns the rest.
+    #[inline(always)]
+    unsafe fn start_turns(
+        self,
+        members: impl ExactSizeIterator<Item = Member>,
+        turns: Turns,
+    ) -> (Self, Turns) {
+        // SAFETY: the caller's promise.
+        let done = unsafe { self.narrow_turns(members, turns) };
+        (self.after(Turns { count: done, ..turns }), Turns { count: turns.count - done, ..turns })
+    }
+
+    #[inline(always)]
+    unsafe fn members(
+        mut self,
+        members: impl ExactSizeIterator<Item = Member> + Clone,
+        mut turns: Turns,
+    ) {
+        // SAFETY: each member is copied once per turn.
+        unsafe {
+            while turns.count >= SHORTEST_BATCH && turns.unit <= BATCH_BYTES / SHORTEST_BATCH {
+                let batch = Turns { count: turns.count.min(BATCH_BYTES / turns.unit), ..turns };
+                for Member { offset, start, len } in members.clone() {
                     self.at(offset, start).column(len, batch);
                 }
                 (self, turns.count) = (self.after(batch), turns.count - batch.count);
             }
             for _ in 0..turns.count {
-                for (offset, start, len) in members.clone() {
-                    self.at(offset, start).run(len);
+                if !self.uneven_runs(members.clone()) {
+                    members.clone().for_each(|run| self.at(run.offset, run.start).run(run.len));
                 }
                 self = self.at(turns.stride, turns.unit);
             }
@@ -245,5 +299,17 @@ impl<const PACK: bool> Ends<PACK> {
             }
             self = self.at(turns.stride, turns.unit);
         }
+    }
+}
+
+/// Other processors have no byte masks, and decline what `masked.rs` would do.
+#[cfg(not(target_arch = "x86_64"))]
+impl<const PACK: bool> Ends<PACK> {
+    unsafe fn narrow_turns(self, _: impl Iterator<Item = Member>, _: Turns) -> usize {
+        0
+    }
+
+    unsafe fn uneven_runs(self, _: impl Iterator<Item = Member>) -> bool {
+        false
     }
 }

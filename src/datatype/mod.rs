@@ -12,6 +12,8 @@ mod convert;
 mod copy;
 mod cursor;
 mod element;
+#[cfg(target_arch = "x86_64")]
+mod masked;
 #[cfg(test)]
 pub(crate) mod model;
 mod nest;

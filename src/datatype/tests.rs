@@ -170,6 +170,23 @@ proptest! {
 }
 
 #[test]
+fn narrow_arrays_of_every_stride_keep_their_gaps() {
+    let char = || Plan::Named("MPI_CHAR");
+    for (stride, len) in (2..70).flat_map(|stride| (1..stride).map(move |len| (stride, len))) {
+        let members =
+            vec![(0, len as usize / 2, char()), (len / 2 + 1, (len as usize).div_ceil(2), char())];
+        let one_run = Plan::Struct(vec![(0, len as usize, char())]);
+        for item in [one_run, Plan::Struct(members)] {
+            let plan = Plan::Resized(0, stride, item.into());
+            let [from, to] = [6, 1 << 40].map(|seed| Array::new(&plan, 67, seed).unwrap());
+            let expected = to.after_unpacking(0, &from.packed()).unwrap();
+            to.buffer.copy_from(&from.buffer);
+            assert_eq!(to.memory, expected, "{plan:?}");
+        }
+    }
+}
+
+#[test]
 fn a_deep_type_needs_no_stack() {
     const DEPTH: usize = 20_000;
     let check = || {

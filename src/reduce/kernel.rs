@@ -3,15 +3,13 @@
 //! Each has the contract of [`super::Reducer::combine`].
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use half::f16;
-use half::slice::HalfFloatSliceExt;
 use multiversion::multiversion;
 
 /// Takes `left`, `right`, `out` and their length in bytes.
 pub type Kernel = unsafe fn(*const u8, *const u8, *mut u8, usize);
-
-const BLOCK_BYTES: usize = 64;
 
 #[inline(always)]
 pub unsafe fn elementwise<T: Copy>(
@@ -46,8 +44,6 @@ unsafe fn one<T>(
     }
 }
 
-/// A block is read whole before it is written, which lets the compiler use vectors although
-/// `out` may be an input.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
 unsafe fn many<T: Copy, F: Fn(T, T) -> T + Copy>(
     left: *const T,
@@ -56,53 +52,99 @@ unsafe fn many<T: Copy, F: Fn(T, T) -> T + Copy>(
     count: usize,
     operation: F,
 ) {
-    let lanes = BLOCK_BYTES / size_of::<T>();
-    let blocks = count / lanes;
-    // SAFETY: every index is below `count`, and `block` has room for `lanes` elements.
+    // SAFETY: each step takes up where the last left off, below `count`.
     unsafe {
-        for first in (0..blocks).map(|block| block * lanes) {
-            let mut block = MaybeUninit::<[u8; BLOCK_BYTES]>::uninit();
-            let block = block.as_mut_ptr().cast::<T>();
-            for lane in 0..lanes {
-                one(left.add(first), right.add(first), block, lane, operation);
-            }
-            out.add(first)
-                .cast::<u8>()
-                .copy_from_nonoverlapping(block.cast(), lanes * size_of::<T>());
+        let mut done = blocks::<64, T>(left, right, out, 0..count, operation);
+        if size_of::<T>() <= 4 {
+            done = blocks::<16, T>(left, right, out, done..count, operation);
         }
-        for lane in 0..count % lanes {
-            one(left, right, out, blocks * lanes + lane, operation);
+        // The bound tells the compiler that vectors are of no use here.
+        for index in (done..count).take(16) {
+            one(left, right, out, index, operation);
         }
     }
 }
 
-/// Applies an `f32` kernel to `f16` data. Rounding twice is exact for one sum or product.
-#[multiversion(targets("x86_64+avx2+f16c"))]
-pub unsafe fn widened(
+/// Does the whole blocks in `range` and returns where they end. A block is read before any of it
+/// is written, which lets the compiler use vectors although `out` may be an input.
+#[inline(always)]
+unsafe fn blocks<const BYTES: usize, T: Copy>(
+    left: *const T,
+    right: *const T,
+    out: *mut T,
+    Range { mut start, end }: Range<usize>,
+    operation: impl Fn(T, T) -> T + Copy,
+) -> usize {
+    let lanes = BYTES / size_of::<T>();
+    while end - start >= lanes {
+        let mut block = MaybeUninit::<[u8; BYTES]>::uninit();
+        let block = block.as_mut_ptr().cast::<T>();
+        // SAFETY: the lanes are in range, and `block` has room for them.
+        unsafe {
+            for lane in 0..lanes {
+                one(left.add(start), right.add(start), block, lane, operation);
+            }
+            out.add(start)
+                .cast::<u8>()
+                .copy_from_nonoverlapping(block.cast(), lanes * size_of::<T>());
+        }
+        start += lanes;
+    }
+    start
+}
+
+/// Applies an `f32` operation to `f16` data. Rounding twice is exact for one sum or product.
+pub unsafe fn float16(
     left: *const u8,
     right: *const u8,
     out: *mut u8,
     bytes: usize,
-    kernel: Kernel,
+    operation: impl Fn(f32, f32) -> f32 + Copy,
 ) {
-    const BATCH: usize = 128;
-    let (mut narrow, mut wide) = ([f16::ZERO; BATCH], [[0.0_f32; BATCH]; 2]);
-    for offset in (0..bytes).step_by(size_of_val(&narrow)) {
-        let count = BATCH.min((bytes - offset) / size_of::<f16>());
-        let narrow = &mut narrow[..count];
-        let len = size_of_val(narrow);
-        // SAFETY: the batch lies within `bytes`, and fits the arrays.
-        unsafe {
-            for (input, wide) in [left, right].into_iter().zip(&mut wide) {
-                input.add(offset).copy_to_nonoverlapping(narrow.as_mut_ptr().cast(), len);
-                narrow.convert_to_f32_slice(&mut wide[..count]);
+    let rounded = move |left: f16, right: f16| f16::from_f32(operation(left.into(), right.into()));
+    // SAFETY: the caller's promise.
+    unsafe {
+        let done = match () {
+            #[cfg(target_arch = "x86_64")]
+            () if is_x86_feature_detected!("f16c") => {
+                float16_vectors(left, right, out, bytes, operation)
             }
-            let [result, other] = wide.each_mut().map(|wide| wide.as_mut_ptr().cast::<u8>());
-            kernel(result, other, result, count * size_of::<f32>());
-            narrow.convert_from_f32_slice(&wide[0][..count]);
-            out.add(offset).copy_from_nonoverlapping(narrow.as_ptr().cast(), len);
+            () => 0,
+        };
+        for index in done..bytes / size_of::<f16>() {
+            one(left.cast(), right.cast(), out.cast(), index, rounded);
         }
     }
+}
+
+/// The compiler finds no vectors in `f16`'s conversions. Returns how many elements are done.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "f16c")]
+unsafe fn float16_vectors(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+    operation: impl Fn(f32, f32) -> f32 + Copy,
+) -> usize {
+    use std::arch::x86_64::*;
+    let vectors = bytes / size_of::<__m128i>();
+    // SAFETY: the vectors lie within `bytes`, and each widens to eight floats.
+    unsafe {
+        let widen = |vector| std::mem::transmute::<__m256, [f32; 8]>(_mm256_cvtph_ps(vector));
+        for index in 0..vectors {
+            let [left, right] =
+                [left.cast::<__m128i>().add(index), right.cast::<__m128i>().add(index)];
+            let (mut result, right) = (widen(left.read_unaligned()), widen(right.read_unaligned()));
+            for lane in 0..result.len() {
+                result[lane] = operation(result[lane], right[lane]);
+            }
+            let result =
+                _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(result.as_ptr()));
+            out.cast::<__m128i>().add(index).write_unaligned(result);
+        }
+    }
+    vectors * 8
 }
 
 /// `out = chosen`.

@@ -10,12 +10,15 @@ mod wide;
 
 use std::sync::LazyLock;
 
-use crate::datatype::{Datatype, Kind, PREDEFINED_NAMES};
+use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES};
 use crate::error::{Error, Result};
 use crate::handle::Id;
 use crate::sync::Shared;
 use kernel::Kernel;
 use user::UserReducer;
+
+/// An operand that must change layout does so in pieces of about this size, or of one item.
+const STAGED_BYTES: usize = 8192;
 
 macro_rules! builtins {
     ($($variant:ident $name:ident)*) => {
@@ -90,8 +93,7 @@ impl Reducer {
     #[inline]
     pub fn new(op: &Shared<Op>, datatype: &Shared<Datatype>, handle: Id) -> Result<Self> {
         let Op::Builtin(builtin) = **op else {
-            let (op, datatype) = (op.clone(), datatype.clone());
-            return Ok(Self(Method::User(UserReducer { op, datatype, handle })));
+            return Ok(Self(Method::User(UserReducer::new(op, datatype, handle)?)));
         };
         let kernel = match datatype.kind() {
             Some(kind) => select::kernel(builtin, kind),
@@ -141,6 +143,35 @@ impl Reducer {
                 Method::Builtin { kernel, .. } => kernel(left, right, out, bytes),
                 Method::User(user) => user.combine(left, right, out, bytes),
             }
+        }
+    }
+
+    /// `inout = input op inout`. Both hold the same count of this reducer's datatype.
+    pub fn accumulate(&self, input: &Buffer, inout: &Buffer) {
+        assert_eq!(input.len(), inout.len());
+        match (&self.0, input.contiguous().zip(inout.contiguous())) {
+            _ if inout.is_empty() => {}
+            (Method::User(user), _) => {
+                user.call(input.base(), inout.base(), inout.len() / self.unit())
+            }
+            // SAFETY: contiguous buffers are their own packed streams.
+            (_, Some((left, right))) => unsafe { self.combine(left, right, right, inout.len()) },
+            (_, None) => self.accumulate_staged(input, inout),
+        }
+    }
+
+    #[inline(never)]
+    fn accumulate_staged(&self, input: &Buffer, inout: &Buffer) {
+        let (mut left, mut right) = ([0; STAGED_BYTES], [0; STAGED_BYTES]);
+        let piece = STAGED_BYTES / self.unit() * self.unit();
+        for offset in (0..inout.len()).step_by(piece) {
+            let len = piece.min(inout.len() - offset);
+            input.pack(offset, &mut left[..len]);
+            inout.pack(offset, &mut right[..len]);
+            let out = right.as_mut_ptr();
+            // SAFETY: both arrays hold `len` bytes of whole units.
+            unsafe { self.combine(left.as_ptr(), out, out, len) };
+            inout.unpack(offset, &right[..len]);
         }
     }
 }

@@ -52,6 +52,16 @@ pub fn complex_product<T: Float>([a, b]: [T; 2], [c, d]: [T; 2]) -> [T; 2] {
     [canonical(a * c - b * d), canonical(a * d + b * c)]
 }
 
+/// A bfloat16 is the top half of an `f32`. So is any NaN made from two, which rounding keeps.
+#[inline(always)]
+pub fn bfloat16(operation: impl Fn(f32, f32) -> f32 + Copy) -> impl Fn(u16, u16) -> u16 + Copy {
+    move |left, right| {
+        let widen = |bits| f32::from_bits(u32::from(bits) << 16);
+        let bits = operation(widen(left), widen(right)).to_bits();
+        ((bits + 0x7fff + (bits >> 16) % 2) >> 16) as u16
+    }
+}
+
 /// A pair as it lies in a packed stream.
 #[derive(Clone, Copy)]
 #[repr(C, packed)]

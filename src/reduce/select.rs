@@ -1,10 +1,12 @@
 //! Which kernel serves which operation on which type.
 
-use half::bf16;
+use half::f16;
 
 use super::Builtin::{self, *};
-use super::kernel::{Kernel, assign, elementwise, widened};
-use super::number::{Float, and, complex_product, extreme, max, min, or, product, sum, xor};
+use super::kernel::{Kernel, assign, elementwise, float16};
+use super::number::{
+    Float, and, bfloat16, complex_product, extreme, max, min, or, product, sum, xor,
+};
 use super::wide::{Binary128, LongDouble, Wide};
 use crate::datatype::Kind;
 use crate::datatype::Scalar::{self, *};
@@ -83,22 +85,15 @@ fn integer(op: Builtin, scalar: Scalar) -> Option<Kernel> {
 }
 
 fn real(op: Builtin, scalar: Scalar) -> Option<Kernel> {
-    macro_rules! float16 {
-        ($operation:expr) => {
-            kernel!(widened, |left, right, out, bytes| elementwise(
-                left, right, out, bytes, $operation
-            ))
-        };
-    }
     match (scalar, op) {
         (F32, _) => float::<f32>(op),
         (F64, _) => float::<f64>(op),
         (F128, _) => wide::<Binary128>(op),
         (Scalar::LongDouble, _) => wide::<LongDouble>(op),
-        (F16, Max) => float16!(max::<f32>),
-        (F16, Min) => float16!(min::<f32>),
-        (F16, Sum) => float16!(sum::<f32>),
-        (F16, Prod) => float16!(product::<f32>),
+        (F16, Max) => kernel!(float16, max::<f32>),
+        (F16, Min) => kernel!(float16, min::<f32>),
+        (F16, Sum) => kernel!(float16, sum::<f32>),
+        (F16, Prod) => kernel!(float16, product::<f32>),
         (Bf16, Max) => each!(bfloat16(max)),
         (Bf16, Min) => each!(bfloat16(min)),
         (Bf16, Sum) => each!(bfloat16(sum)),
@@ -129,8 +124,8 @@ fn wide<T: Wide>(op: Builtin) -> Option<Kernel> {
 
 fn complex(scalar: Scalar) -> Option<Kernel> {
     match scalar {
-        F16 => kernel!(widened, |left, right, out, bytes| {
-            elementwise(left, right, out, bytes, complex_product::<f32>)
+        F16 => each!(|left: [f16; 2], right: [f16; 2]| {
+            complex_product(left.map(f32::from), right.map(f32::from)).map(f16::from_f32)
         }),
         F32 => each!(complex_product::<f32>),
         F64 => each!(complex_product::<f64>),
@@ -152,9 +147,4 @@ fn pair<const MAX: bool>(value: Scalar, location: Scalar) -> Option<Kernel> {
         (F64, F64) => each!(extreme::<MAX, f64, f64>),
         _ => None,
     }
-}
-
-#[inline(always)]
-fn bfloat16(operation: impl Fn(f32, f32) -> f32 + Copy) -> impl Fn(bf16, bf16) -> bf16 + Copy {
-    move |left, right| bf16::from_f32(operation(left.to_f32(), right.to_f32()))
 }

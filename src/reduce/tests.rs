@@ -115,9 +115,7 @@ fn is_right(op: Builtin, kind: Kind, [left, right, out]: [&[u8]; 3]) -> bool {
             };
             let [(a, i), (b, j)] = [left, right].map(|pair| pair.split_at(value.size()));
             let by_value = if op == Maxloc { order(value, a, b) } else { order(value, b, a) };
-            let overall = by_value.and_then(|by_value| {
-                Some(by_value.then(order(location, j, i).unwrap_or(by_value)))
-            });
+            let overall = by_value.map(|first| first.then(order(location, j, i).unwrap_or(first)));
             out == if overall == Some(std::cmp::Ordering::Less) { right } else { left }
         }
         _ => {

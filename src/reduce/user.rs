@@ -1,26 +1,40 @@
 //! Shows packed data to a user's function in its datatype's own layout.
 
+use std::ops::Range;
 use std::slice;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Op;
 use super::kernel::assign;
+use super::{Op, STAGED_BYTES};
 use crate::datatype::{Buffer, Datatype};
+use crate::ensure;
+use crate::error::Result;
 use crate::handle::Id;
 use crate::sync::Shared;
 
-/// Each operand is staged in pieces of about this size, or of one item.
-const STAGED_BYTES: usize = 8192;
+/// Room for an item that spreads over less than this is taken for granted.
+const MODEST_SPREAD: usize = 1 << 26;
 
 #[derive(Clone)]
 pub struct UserReducer {
     pub op: Shared<Op>,
     pub datatype: Shared<Datatype>,
-    pub handle: Id,
+    handle: Id,
 }
 
 impl UserReducer {
+    /// Refuses an item too spread out to stage, as one of absolute addresses can be.
+    pub fn new(op: &Shared<Op>, datatype: &Shared<Datatype>, handle: Id) -> Result<Self> {
+        let spread = Room::bounds(datatype, 1).len();
+        ensure!(
+            spread < MODEST_SPREAD || Vec::<[u8; 2]>::new().try_reserve_exact(spread).is_ok(),
+            NoMem,
+            "a user operation needs copies of an item that spreads over {spread} bytes"
+        );
+        Ok(Self { op: op.clone(), datatype: datatype.clone(), handle })
+    }
+
     /// `inout = input op inout`, on `count` items in the datatype's layout.
     pub fn call(&self, input: *const u8, inout: *mut u8, count: usize) {
         if let Op::User { call, .. } = &*self.op {
@@ -74,11 +88,15 @@ struct Room {
 
 impl Room {
     fn new(datatype: &Datatype, items: usize) -> Self {
+        let bounds = Self::bounds(datatype, items);
+        Self { words: smallvec![0; bounds.len().div_ceil(size_of::<u128>())], lowest: bounds.start }
+    }
+
+    fn bounds(datatype: &Datatype, items: usize) -> Range<isize> {
         let (bounds, data) = (datatype.bounds(), datatype.true_bounds());
         let reach = (items - 1) as isize * datatype.extent();
         let lowest = (bounds.lower.min(data.lower) + reach.min(0)) & -(size_of::<u128>() as isize);
-        let highest = bounds.upper.max(data.upper) + reach.max(0);
-        Self { words: smallvec![0; highest.abs_diff(lowest).div_ceil(size_of::<u128>())], lowest }
+        lowest..bounds.upper.max(data.upper) + reach.max(0)
     }
 
     fn base(&mut self) -> *mut u8 {
