@@ -98,25 +98,27 @@ impl<T> Table<T> {
         (slot.id.load(Acquire) == id.0).then(|| unsafe { (*slot.value.get()).as_ref() })?
     }
 
-    /// Returns `None` when every index is in use.
-    pub fn insert(&self, value: T) -> Option<Id> {
+    /// A handle for [`Self::define`], or `None` when every index is in use.
+    pub fn reserve(&self) -> Option<Id> {
         let mut vacancies = self.vacancies.lock().unwrap();
-        let id = match vacancies.freed.pop_front() {
-            Some(freed) => freed.successor(),
-            None if vacancies.unused == Id::INVALID.index() => return None,
-            None => {
-                vacancies.unused += 1;
-                Id::first(vacancies.unused - 1, self.salt)
-            }
-        };
-        self.fill(id, value);
-        Some(id)
+        vacancies.freed.pop_front().map(Id::successor).or_else(|| {
+            let index = Some(vacancies.unused).filter(|&index| index < Id::INVALID.index())?;
+            vacancies.unused += 1;
+            Some(Id::first(index, self.salt))
+        })
     }
 
+    /// Gives a reserved or predefined handle its object.
     pub fn define(&self, id: Id, value: T) {
         let _exclusive = self.vacancies.lock().unwrap();
-        assert!(id.is_predefined() && id.index() < RESERVED && self.get(id).is_none());
-        self.fill(id, value);
+        let (page, offset) = locate(id);
+        let vacant = |_| Slot { id: VACANT.into(), value: UnsafeCell::new(None) };
+        let slot =
+            &self.pages[page].get_or_init(|| (0..RESERVED << page).map(vacant).collect())[offset];
+        assert_eq!(slot.id.load(Relaxed), VACANT);
+        // SAFETY: the slot is vacant, and the lock keeps it so.
+        unsafe { *slot.value.get() = Some(value) };
+        slot.id.store(id.0, Release);
     }
 
     pub fn remove(&self, id: Id) -> Option<T> {
@@ -128,16 +130,6 @@ impl<T> Table<T> {
         }
         // SAFETY: the slot is vacant, and the lock keeps it so.
         unsafe { (*slot.value.get()).take() }
-    }
-
-    fn fill(&self, id: Id, value: T) {
-        let (page, offset) = locate(id);
-        let vacant = |_| Slot { id: VACANT.into(), value: UnsafeCell::new(None) };
-        let slot =
-            &self.pages[page].get_or_init(|| (0..RESERVED << page).map(vacant).collect())[offset];
-        // SAFETY: the slot is vacant, and the caller holds the lock.
-        unsafe { *slot.value.get() = Some(value) };
-        slot.id.store(id.0, Release);
     }
 
     #[inline(always)]
@@ -158,12 +150,18 @@ fn locate(id: Id) -> (usize, usize) {
 mod tests {
     use super::*;
 
+    fn insert<T>(table: &Table<T>, value: T) -> Id {
+        let id = table.reserve().unwrap();
+        table.define(id, value);
+        id
+    }
+
     #[test]
     fn a_freed_handle_stays_invalid_after_its_index_is_reused() {
         let table = Table::new(0);
-        let old = table.insert("old").unwrap();
+        let old = insert(&table, "old");
         assert_eq!(table.remove(old), Some("old"));
-        let new = table.insert("new").unwrap();
+        let new = insert(&table, "new");
         assert_eq!(new.index(), old.index());
         assert_eq!((table.get(old), table.remove(old), table.get(new)), (None, None, Some(&"new")));
         assert_eq!((table.get(Id::NULL), table.get(Id::INVALID)), (None, None));
@@ -172,7 +170,7 @@ mod tests {
     #[test]
     fn handles_survive_growth() {
         let table = Table::new(3);
-        let ids: Vec<_> = (0..10_000).map(|n| table.insert(n).unwrap()).collect();
+        let ids: Vec<_> = (0..10_000).map(|n| insert(&table, n)).collect();
         assert!(ids.iter().enumerate().all(|(n, &id)| table.get(id) == Some(&n)));
     }
 

@@ -1,12 +1,21 @@
 //! Cohort's MPI engine. `docs/architecture.md` says how the modules stack.
 
+pub mod api;
+pub mod coll;
+pub mod comm;
+pub mod construct;
 pub mod datatype;
 pub mod error;
+pub mod group;
 pub mod handle;
+pub mod info;
+pub mod job;
 pub mod os;
+pub mod p2p;
 pub mod pmi;
 pub mod reduce;
 pub mod settings;
 pub mod sync;
+pub mod transport;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -25,6 +25,9 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
+    pub const EMPTY: Self =
+        Self { start: std::ptr::null_mut(), len: 0, datatype: None, contiguous: true };
+
     /// `base` may be null, for `MPI_BOTTOM`.
     ///
     /// # Safety

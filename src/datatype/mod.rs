@@ -17,6 +17,7 @@ mod masked;
 #[cfg(test)]
 pub(crate) mod model;
 mod nest;
+mod packed;
 mod predefined;
 mod recipe;
 mod sequence;
@@ -29,6 +30,7 @@ pub use construct::Block;
 pub use convert::{Converted, Representation};
 pub use cursor::Run;
 pub use element::{Element, Kind, Measure, Scalar};
+pub use packed::Packed;
 pub use predefined::PREDEFINED_NAMES;
 pub use recipe::{Combiner, Recipe};
 

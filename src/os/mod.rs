@@ -1,3 +1,7 @@
 //! System calls and what the machine offers.
 
+pub mod copy;
 pub mod cpus;
+pub mod handover;
+pub mod library;
+pub mod memory;

@@ -1,0 +1,180 @@
+//! What tells one binary interface from another.
+
+use std::ffi::c_int;
+
+use super::kinds::Kind;
+use crate::handle::Id;
+
+pub trait Abi: Copy + Send + Sync + 'static {
+    const NAME: &str;
+    /// The header's constants by name; [`constant!`](crate::constant) reads them at compile time.
+    const CONSTANTS: Constants;
+    /// The C type of most handles. Those of files and of `MPI_T` are pointers everywhere.
+    type Handle: Word;
+    type Status: StatusLayout;
+
+    /// Gives [`Id::INVALID`] for a value that no handle of this kind can have.
+    fn decode<K: Kind>(handle: usize) -> Id;
+    fn encode<K: Kind>(id: Id) -> usize;
+    fn unweighted() -> *const c_int;
+    fn weights_empty() -> *const c_int;
+}
+
+pub trait Word: Copy + Send + Sync + 'static {
+    fn widen(self) -> usize;
+    fn narrow(word: usize) -> Self;
+}
+
+impl Word for c_int {
+    #[inline(always)]
+    fn widen(self) -> usize {
+        self as u32 as usize
+    }
+
+    #[inline(always)]
+    fn narrow(word: usize) -> Self {
+        word as Self
+    }
+}
+
+impl Word for usize {
+    #[inline(always)]
+    fn widen(self) -> usize {
+        self
+    }
+
+    #[inline(always)]
+    fn narrow(word: usize) -> Self {
+        word
+    }
+}
+
+/// `MPI_Status`: three public fields, and a byte count and a flag kept in the ABI's own way.
+pub trait StatusLayout: Copy + Default + 'static {
+    fn source(&mut self) -> &mut c_int;
+    fn tag(&mut self) -> &mut c_int;
+    fn error(&mut self) -> &mut c_int;
+    fn bytes(&self) -> usize;
+    fn cancelled(&self) -> bool;
+    fn set_hidden(&mut self, bytes: usize, cancelled: bool);
+}
+
+pub type Constants = &'static [(&'static str, i64)];
+
+/// Defines `CONSTANTS` from groups of `"C type" { NAME = value, }`.
+#[macro_export]
+macro_rules! constants {
+    ($($c_type:literal { $($name:ident = $value:literal,)* })*) => {
+        pub const CONSTANTS: $crate::api::abi::Constants = &[$($((stringify!($name), $value),)*)*];
+    };
+}
+
+/// `constant!(A, MPI_ANY_TAG)` is that `int` under the ABI `A`.
+#[macro_export]
+macro_rules! constant {
+    ($abi:ty, $name:ident) => {
+        $crate::constant!($abi, $name as std::ffi::c_int)
+    };
+    ($abi:ty, $name:ident as $type:ty) => {
+        const {
+            let constants = <$abi as $crate::api::abi::Abi>::CONSTANTS;
+            $crate::api::abi::lookup(constants, stringify!($name)).unwrap() as $type
+        }
+    };
+}
+
+pub const fn lookup(constants: Constants, name: &str) -> Option<i64> {
+    let name = name.as_bytes();
+    let mut index = 0;
+    while index < constants.len() {
+        let candidate = constants[index].0.as_bytes();
+        if candidate.len() == name.len() {
+            let mut rest = name.len();
+            while rest > 0 && candidate[rest - 1] == name[rest - 1] {
+                rest -= 1;
+            }
+            if rest == 0 {
+                return Some(constants[index].1);
+            }
+        }
+        index += 1;
+    }
+    None
+}
+
+/// An engine enum whose variants are `int` constants in C. [`c_enum!`](crate::c_enum) implements it.
+pub trait CEnum: Sized {
+    fn to_c<A: Abi>(&self) -> c_int;
+    fn from_c<A: Abi>(value: c_int) -> Option<Self>;
+}
+
+/// `c_enum!(Order { C = MPI_ORDER_C, Fortran = MPI_ORDER_FORTRAN })`
+#[macro_export]
+macro_rules! c_enum {
+    ($type:ty { $($variant:ident = $name:ident),* $(,)? }) => {
+        impl $crate::api::abi::CEnum for $type {
+            fn to_c<A: $crate::api::abi::Abi>(&self) -> std::ffi::c_int {
+                match self { $(Self::$variant => $crate::constant!(A, $name)),* }
+            }
+
+            fn from_c<A: $crate::api::abi::Abi>(value: std::ffi::c_int) -> Option<Self> {
+                $(if value == $crate::constant!(A, $name) { return Some(Self::$variant) })*
+                None
+            }
+        }
+    };
+}
+
+/// The null and predefined handles of one kind, for an ABI in which they are constants.
+pub struct Predefined {
+    /// By [`Id::index`].
+    values: [u32; Self::MOST],
+    /// An open-addressed hash table of indices.
+    indices: [u8; 2 * Self::MOST],
+}
+
+impl Predefined {
+    const MOST: usize = 128;
+    const EMPTY: u8 = u8::MAX;
+
+    pub const fn of<K: Kind>(constants: Constants) -> Self {
+        let mut table = Self { values: [0; _], indices: [Self::EMPTY; _] };
+        let mut index = 0;
+        while index <= K::PREDEFINED.len() {
+            let name = if index == 0 { K::NULL } else { K::PREDEFINED[index - 1] };
+            if let Some(value) = lookup(constants, name) {
+                table.values[index] = value as u32;
+                let mut slot = Self::home(value as usize);
+                while table.indices[slot as usize] != Self::EMPTY {
+                    slot = slot.wrapping_add(1);
+                }
+                table.indices[slot as usize] = index as u8;
+            }
+            index += 1;
+        }
+        table
+    }
+
+    #[inline(always)]
+    const fn home(handle: usize) -> u8 {
+        (handle ^ handle >> 24) as u8
+    }
+
+    #[inline(always)]
+    pub fn decode(&self, handle: usize) -> Id {
+        let mut slot = Self::home(handle);
+        loop {
+            let index = self.indices[slot as usize] as usize;
+            match self.values.get(index) {
+                Some(&value) if value as usize == handle => return Id::predefined(index),
+                Some(_) => slot = slot.wrapping_add(1),
+                None => return Id::INVALID,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn encode(&self, id: Id) -> usize {
+        self.values.get(id.index()).map_or(u32::MAX as usize, |&value| value as usize)
+    }
+}

@@ -1,0 +1,100 @@
+//! The three arguments that make a buffer: an address, a count and a datatype.
+
+use std::ffi::{c_int, c_void};
+
+use super::{Arg, HandleArg, Name, decode};
+use crate::api::abi::Abi;
+use crate::api::kinds;
+use crate::datatype::{Buffer, Datatype};
+use crate::error::Result;
+use crate::handle::Id;
+use crate::sync::Shared;
+use crate::{constant, ensure, error};
+
+/// No object lies in the first page, so data that seems to start there had a null address.
+const LOWEST_ADDRESS: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub pointer: *mut u8,
+    pub in_place: bool,
+    pub name: Name,
+}
+
+#[derive(Clone, Copy)]
+pub struct Count(pub Arg<i64>);
+
+impl Count {
+    #[inline(always)]
+    pub fn get(self) -> Result<usize> {
+        let Arg { value, name } = self.0;
+        usize::try_from(value).map_err(|_| error!(Count, "{name} is {value}, which is negative"))
+    }
+}
+
+pub type TypeArg<A> = HandleArg<A, kinds::Datatype>;
+
+impl<A: Abi> TypeArg<A> {
+    #[inline(always)]
+    pub fn committed<'call>(self) -> Result<&'call Shared<Datatype>> {
+        let (datatype, name) = (&self.get()?.datatype, self.name);
+        ensure!(datatype.is_committed(), Type, "{} has not been committed", { name });
+        Ok(datatype)
+    }
+
+    /// Like other MPIs, we let an empty buffer have a null datatype.
+    #[inline(always)]
+    pub fn for_count<'call>(self, count: usize) -> Result<&'call Shared<Datatype>> {
+        if count == 0 && self.value.id() == Id::NULL {
+            Ok(Datatype::byte())
+        } else {
+            self.committed()
+        }
+    }
+}
+
+impl Address {
+    /// `count` elements that start `offset` bytes from here.
+    #[inline(always)]
+    pub fn buffer(
+        self,
+        offset: isize,
+        count: usize,
+        datatype: &Shared<Datatype>,
+    ) -> Result<Buffer> {
+        let name = self.name;
+        let len = count.checked_mul(datatype.size()).filter(|&len| len < 1 << 56);
+        let len = len.ok_or_else(|| {
+            error!(Count, "{} elements are more than {} can hold", { count }, { name })
+        })?;
+        if len > 0 {
+            ensure!(!self.in_place, Buffer, "{} is MPI_IN_PLACE, which is not allowed here", {
+                name
+            });
+            let first = offset.wrapping_add(datatype.true_bounds().lower) as usize;
+            ensure!(
+                !self.pointer.is_null() || first >= LOWEST_ADDRESS,
+                Buffer,
+                "{} is a null pointer",
+                { name }
+            );
+        }
+        // SAFETY: see `Decode`. The program leaves the memory alone until the operation completes.
+        Ok(unsafe { Buffer::new(self.pointer.wrapping_offset(offset), count, datatype) })
+    }
+}
+
+#[inline(always)]
+pub fn buffer<A: Abi>(address: Address, count: Count, datatype: TypeArg<A>) -> Result<Buffer> {
+    let count = count.get()?;
+    address.buffer(0, count, datatype.for_count(count)?)
+}
+
+decode! {
+    impl<A> *mut c_void => Address, |pointer, name| {
+        let in_place = pointer.addr() == constant!(A, MPI_IN_PLACE as usize);
+        Ok(Self { pointer: pointer.cast(), in_place, name })
+    };
+    impl<A> c_int => Count, |value, name| Ok(Self(Arg { value: value.into(), name }));
+    impl<A> i64 => Count, |value, name| Ok(Self(Arg { value, name }));
+}

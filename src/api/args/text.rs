@@ -1,0 +1,31 @@
+//! String arguments. They are bytes: MPI gives them no encoding.
+
+use std::ffi::{CStr, c_char};
+
+use super::{Array, Decode, Out, decode};
+use crate::error::Result;
+
+pub struct TextOut(Array<c_char>);
+
+impl TextOut {
+    /// Stores what fits of `text` in `capacity` bytes with a terminator, and returns its length.
+    pub fn set(&mut self, text: &[u8], capacity: usize) -> Result<usize> {
+        let Some(room) = capacity.checked_sub(1) else { return Ok(0) };
+        let text = &text[..text.len().min(room)];
+        for (place, &byte) in self.0.write(text.len() + 1)?.iter_mut().zip(text.iter().chain(&[0]))
+        {
+            *place = byte as c_char;
+        }
+        Ok(text.len())
+    }
+}
+
+decode! {
+    impl<A> *mut c_char => &CStr, |pointer, name| {
+        Out::checked(pointer, name)?;
+        // SAFETY: see `Decode`.
+        Ok(unsafe { CStr::from_ptr(pointer) })
+    };
+    // SAFETY: passed on from the caller.
+    impl<A> *mut c_char => TextOut, |pointer, name| unsafe { Decode::<A, _>::decode(pointer, name) }.map(Self);
+}

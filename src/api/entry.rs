@@ -1,0 +1,160 @@
+//! The C boundary: exporting a body, stopping panics, and raising errors.
+
+use std::ffi::c_int;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::abi::Abi;
+use super::args::Handle;
+use super::kinds::{Comm, Object, SELF, WORLD};
+use super::{codes, startup};
+use crate::error::{Class, Errhandler, Error, Result, Scope};
+use crate::sync::Shared;
+use crate::{error, job};
+
+/// Exports each call of the table under its two names.
+///
+/// A row gives the names, when the call may be made, the argument whose handler gets its errors,
+/// the C signature, and the body with the arguments that are decoded for it.
+#[macro_export]
+macro_rules! export {
+    ($($name:ident $profiled:ident $when:ident [$($culprit:ident)?]
+        ($($parameter:ident: $type:ty),*) -> $result:ty => $body:expr, ($($argument:tt),*);)*) => {$(
+        #[unsafe(no_mangle)]
+        #[inline(never)]
+        unsafe extern "C-unwind" fn $profiled($($parameter: $type),*) -> $result {
+            $crate::api::entry::enter::<A, _>(
+                &stringify!($name),
+                || None $(.or_else(|| $crate::api::entry::Culprit::scope($culprit)))?,
+                #[inline(always)]
+                || {
+                    $crate::api::entry::$when()?;
+                    Ok($body($(
+                        // SAFETY: the caller follows the standard.
+                        unsafe { $crate::api::args::Decode::<A, _>::decode($argument, &stringify!($argument)) }?
+                    ),*))
+                },
+            )
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $name($($parameter: $type),*) -> $result {
+            // SAFETY: passed on from the caller.
+            unsafe { $profiled($($parameter),*) }
+        }
+    )*};
+}
+
+#[inline(always)]
+pub fn anytime() -> Result {
+    Ok(())
+}
+
+pub use startup::running;
+
+/// What a body returns: `Result` for a call that gives an error code, or else [`Plain`].
+pub trait Outcome {
+    type Value;
+    fn into_result(self) -> Result<Self::Value>;
+    fn from_code(code: c_int) -> Self::Value;
+}
+
+impl Outcome for Result {
+    type Value = c_int;
+
+    #[inline(always)]
+    fn into_result(self) -> Result<c_int> {
+        self.map(|()| 0)
+    }
+
+    fn from_code(code: c_int) -> c_int {
+        code
+    }
+}
+
+/// The value of a call that cannot fail. Its arguments must be ones that always decode.
+pub struct Plain<T>(pub T);
+
+impl<T> Outcome for Plain<T> {
+    type Value = T;
+
+    #[inline(always)]
+    fn into_result(self) -> Result<T> {
+        Ok(self.0)
+    }
+
+    fn from_code(_code: c_int) -> T {
+        unreachable!("the call cannot fail")
+    }
+}
+
+/// An argument that names the object on which errors are raised.
+pub trait Culprit {
+    fn scope(self) -> Option<Shared<Scope>>;
+}
+
+impl<A: Abi, K: Object> Culprit for Handle<A, K> {
+    fn scope(self) -> Option<Shared<Scope>> {
+        K::table().get(self.id())?.scope().cloned()
+    }
+}
+
+impl<A: Abi, K: Object> Culprit for *mut Handle<A, K> {
+    fn scope(self) -> Option<Shared<Scope>> {
+        // SAFETY: this is an in-out argument of a call that has not returned.
+        unsafe { self.as_ref() }?.scope()
+    }
+}
+
+#[inline(always)]
+pub fn enter<A: Abi, T: Outcome>(
+    call: &'static &'static str,
+    culprit: impl FnOnce() -> Option<Shared<Scope>>,
+    body: impl FnOnce() -> Result<T>,
+) -> T::Value {
+    let error = match catch_unwind(AssertUnwindSafe(|| body()?.into_result())) {
+        Ok(Ok(value)) => return value,
+        Ok(Err(error)) => error,
+        // The engine's state cannot be trusted after a panic, whose message is already printed.
+        Err(_) => abort::<A>(call, &error!(Intern, "the library has a fault")),
+    };
+    // Handlers run outside the guard, since one written in C++ may throw.
+    T::from_code(raise::<A>(call, error, culprit()))
+}
+
+#[cold]
+#[inline(never)]
+fn raise<A: Abi>(call: &str, error: Error, culprit: Option<Shared<Scope>>) -> c_int {
+    let code = codes::issue::<A>(&error, describe(call, &error));
+    match error.scope().cloned().or(culprit).or_else(default_scope) {
+        Some(scope) => invoke_handler(&scope, code, || abort::<A>(call, &error)),
+        None => abort::<A>(call, &error),
+    }
+    code
+}
+
+/// Runs `scope`'s handler, or `fatal` if that ends the job.
+pub fn invoke_handler(scope: &Scope, code: c_int, fatal: impl FnOnce()) {
+    match &*scope.handler() {
+        Errhandler::Fatal | Errhandler::Abort => fatal(),
+        Errhandler::Return => {}
+        Errhandler::User { call, .. } => call(scope.handle(), code),
+    }
+}
+
+/// The standard sends errors without an object to `MPI_COMM_SELF`. Programs older than that rule
+/// set their handler on `MPI_COMM_WORLD`.
+fn default_scope() -> Option<Shared<Scope>> {
+    let scope = |id| Comm::table().get(id).map(|comm| comm.scope.clone());
+    scope(SELF).filter(|scope| scope.handler_was_chosen()).or_else(|| scope(WORLD))
+}
+
+pub fn describe(call: &str, error: &Error) -> String {
+    let rank = job::rank().map(|rank| format!(" on rank {rank}")).unwrap_or_default();
+    let class = error.class();
+    format!("{call}{rank}: {}: {error} ({})", class.text(), Class::NAMES[class as usize])
+}
+
+#[cold]
+fn abort<A: Abi>(call: &str, error: &Error) -> ! {
+    job::abort(codes::class_code::<A>(error.class()), &describe(call, error))
+}

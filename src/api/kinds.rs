@@ -1,0 +1,144 @@
+//! The kinds of handle, and the tables of their objects.
+
+use std::sync::LazyLock;
+
+use super::abi::{Abi, Word};
+pub use crate::comm::Comm;
+use crate::datatype::{self, PREDEFINED_NAMES};
+pub use crate::error::Errhandler;
+use crate::error::{Class, Result, Scope};
+pub use crate::group::Group;
+use crate::handle::{Id, Table};
+pub use crate::info::Info;
+pub use crate::p2p::{Message, Request};
+use crate::reduce::BUILTIN_NAMES;
+pub use crate::reduce::Op;
+use crate::sync::Shared;
+
+pub trait Kind: Sized + 'static {
+    type Raw<A: Abi>: Word;
+    const NOUN: &str;
+    /// The class of the error for a bad handle.
+    const CLASS: Class;
+    const NULL: &str;
+    /// The predefined handles, whose ids count from 1.
+    const PREDEFINED: &[&str];
+}
+
+/// A kind whose objects are kept in a table.
+pub trait Object: Kind + Send + Sync {
+    fn table() -> &'static Table<Shared<Self>>;
+
+    /// Where errors on this object go, if it has an error handler.
+    fn scope(&self) -> Option<&Shared<Scope>> {
+        None
+    }
+
+    fn reserve() -> Result<Id> {
+        Self::table()
+            .reserve()
+            .ok_or_else(|| crate::error!(NoMem, "every {} handle is in use", Self::NOUN))
+    }
+
+    fn define(id: Id, object: Shared<Self>) {
+        object.scope().inspect(|scope| scope.set_handle(id));
+        Self::table().define(id, object);
+    }
+
+    fn register(object: Shared<Self>) -> Result<Id> {
+        Self::reserve().inspect(|&id| Self::define(id, object))
+    }
+}
+
+macro_rules! kinds {
+    ($($type:ty: $noun:literal, $class:ident, $null:ident, $predefined:expr;)*) => {$(
+        impl Kind for $type {
+            type Raw<A: Abi> = A::Handle;
+            const NOUN: &str = $noun;
+            const CLASS: Class = Class::$class;
+            const NULL: &str = stringify!($null);
+            const PREDEFINED: &[&str] = $predefined;
+        }
+    )*};
+}
+
+kinds! {
+    Comm: "communicator", Comm, MPI_COMM_NULL, &["MPI_COMM_WORLD", "MPI_COMM_SELF"];
+    Datatype: "datatype", Type, MPI_DATATYPE_NULL, PREDEFINED_NAMES;
+    Errhandler: "error handler", Errhandler, MPI_ERRHANDLER_NULL,
+        &["MPI_ERRORS_ARE_FATAL", "MPI_ERRORS_ABORT", "MPI_ERRORS_RETURN"];
+    Group: "group", Group, MPI_GROUP_NULL, &["MPI_GROUP_EMPTY"];
+    Info: "info object", Info, MPI_INFO_NULL, &["MPI_INFO_ENV"];
+    Message: "message", Request, MPI_MESSAGE_NULL, &["MPI_MESSAGE_NO_PROC"];
+    Op: "operation", Op, MPI_OP_NULL, BUILTIN_NAMES;
+    Request: "request", Request, MPI_REQUEST_NULL, &[];
+}
+
+pub const WORLD: Id = Id::predefined(1);
+pub const SELF: Id = Id::predefined(2);
+pub const ERRORS_ARE_FATAL: Id = Id::predefined(1);
+pub const MESSAGE_NO_PROC: Id = Id::predefined(1);
+
+/// What a datatype handle leads to.
+pub struct Datatype {
+    pub datatype: Shared<datatype::Datatype>,
+}
+
+/// Implements `Object::table`, with the predefined objects in the order of `Kind::PREDEFINED`.
+macro_rules! table {
+    ($type:ty, $salt:literal, $predefined:expr) => {
+        #[inline(always)]
+        fn table() -> &'static Table<Shared<Self>> {
+            static TABLE: LazyLock<Table<Shared<$type>>> = LazyLock::new(|| {
+                let table = Table::new($salt);
+                for (index, object) in $predefined.into_iter().enumerate() {
+                    table.define(Id::predefined(index + 1), object);
+                }
+                table
+            });
+            &TABLE
+        }
+    };
+}
+
+impl Object for Comm {
+    table!(Comm, 0, []);
+
+    fn scope(&self) -> Option<&Shared<Scope>> {
+        Some(&self.scope)
+    }
+}
+
+impl Object for Datatype {
+    table!(
+        Datatype,
+        1,
+        (0..PREDEFINED_NAMES.len()).map(|index| Shared::immortal(Datatype {
+            datatype: datatype::Datatype::predefined(index).clone()
+        }))
+    );
+}
+
+impl Object for Errhandler {
+    table!(
+        Errhandler,
+        2,
+        [Errhandler::Fatal, Errhandler::Abort, Errhandler::Return].map(Shared::immortal)
+    );
+}
+
+impl Object for Group {
+    table!(Group, 3, [Shared::immortal(Group::range(0, 0, 0))]);
+}
+
+impl Object for Info {
+    table!(Info, 4, [Shared::immortal(Info::default())]);
+}
+
+impl Object for Message {
+    table!(Message, 5, []);
+}
+
+impl Object for Op {
+    table!(Op, 6, (0..BUILTIN_NAMES.len()).map(|index| Op::builtin(index).clone()));
+}

@@ -1,0 +1,25 @@
+//! Every MPI call: check the arguments, call the engine, and return any error.
+//!
+//! A call is a `pub fn` named after it in lower case, without `MPI_`, with the standard's
+//! parameters in order. Their types, from [`args`], say how each is decoded and checked. The same
+//! body serves every ABI, the `PMPI_` name, and the `_c` and `_x` forms unless they have their own.
+//!
+//! - A last parameter `form`, of a type in [`form`], makes it serve the nonblocking and persistent calls too.
+//! - `#[doc(alias = "MPI_Other")]` makes it serve another call with the same parameters.
+//! - `MPIX_Name` is `mpix_name`; signatures that the standard lacks are in `tools/generate`.
+//!
+//! `make generate` finds the bodies and writes [`table`] and the C prototypes.
+
+pub mod abi;
+pub mod args;
+pub mod codes;
+pub mod entry;
+pub mod form;
+pub mod kinds;
+#[rustfmt::skip]
+mod table;
+
+pub mod collective;
+pub mod communicator;
+pub mod p2p;
+pub mod startup;

@@ -1,0 +1,242 @@
+//! Sends and receives.
+
+use super::{Wanted, destination};
+use crate::api::abi::Abi;
+use crate::api::args::{Address, Arg, Count, HandleOut, Peer, StatusOut, Tag, TypeArg, buffer};
+use crate::api::form::{Ending, Form};
+use crate::api::kinds::{Comm, Request};
+use crate::datatype::{Buffer, Packed};
+use crate::error::Result;
+use crate::p2p::{Channel, Mode, Status, Waiting};
+use crate::sync::Shared;
+
+/// A send whose arguments have been checked.
+pub(super) struct Send {
+    pub data: Buffer,
+    pub dest: Option<usize>,
+    pub tag: u32,
+}
+
+impl Send {
+    #[inline(always)]
+    pub fn new(data: Buffer, dest: Arg<Peer>, tag: Tag, comm: &Comm) -> Result<Self> {
+        Ok(Self { data, dest: destination(dest, comm)?, tag: tag.0 })
+    }
+
+    #[inline(always)]
+    fn start(&self, channel: &Channel, mode: Mode, request: Request) {
+        match self.dest {
+            Some(dest) => channel.start_send(request, mode, dest, self.tag, 0, &self.data),
+            None => request.settle(Status::PROC_NULL),
+        }
+    }
+
+    #[inline(always)]
+    fn run<A: Abi>(self, mode: Mode, comm: &Comm, form: Form<A>) -> Result {
+        match (form, self.dest) {
+            (Form::Blocking, None) => {}
+            (Form::Blocking, Some(dest)) => comm.channel.send(mode, dest, self.tag, &self.data)?,
+            (Form::Nonblocking(request), _) => self.start(&comm.channel, mode, request.open(comm)?),
+            (Form::Persistent(request), _) => {
+                let channel = comm.channel.clone();
+                request.open(comm)?.persist(move |request| {
+                    self.start(&channel, mode, request);
+                    Ok(())
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A receive whose arguments have been checked.
+#[derive(Clone)]
+struct Receive {
+    room: Buffer,
+    wanted: Option<Wanted>,
+}
+
+impl Receive {
+    #[inline(always)]
+    fn new(room: Buffer, source: Arg<Peer>, tag: Option<Tag>, comm: &Comm) -> Result<Self> {
+        Ok(Self { room, wanted: Wanted::new(source, tag, comm)? })
+    }
+
+    #[inline(always)]
+    fn start(self, channel: &Channel, request: Request) {
+        match self.wanted {
+            Some(Wanted { source, tag }) => channel.start_receive(request, source, tag, self.room),
+            None => request.settle(Status::PROC_NULL),
+        }
+    }
+
+    #[inline(always)]
+    fn run<A: Abi>(self, channel: &Channel, mut status: StatusOut<A>) -> Result {
+        let mut received = Status::PROC_NULL;
+        let outcome = self.wanted.map_or(Ok(()), |Wanted { source, tag }| {
+            channel.receive(source, tag, self.room, &mut received)
+        });
+        status.set(&received);
+        outcome
+    }
+}
+
+/// A ready send gains nothing over a standard one, so it is one.
+#[doc(alias = "MPI_Rsend")]
+#[inline(always)]
+pub fn send<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    dest: Arg<Peer>,
+    tag: Tag,
+    comm: &Shared<Comm>,
+    form: Form<A>,
+) -> Result {
+    Send::new(buffer(buf, count, datatype)?, dest, tag, comm)?.run(Mode::Standard, comm, form)
+}
+
+pub fn ssend<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    dest: Arg<Peer>,
+    tag: Tag,
+    comm: &Shared<Comm>,
+    form: Form<A>,
+) -> Result {
+    Send::new(buffer(buf, count, datatype)?, dest, tag, comm)?.run(Mode::Synchronous, comm, form)
+}
+
+#[inline(always)]
+pub fn recv<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    source: Arg<Peer>,
+    tag: Option<Tag>,
+    comm: &Shared<Comm>,
+    status: StatusOut<A>,
+) -> Result {
+    Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?.run(&comm.channel, status)
+}
+
+#[inline(always)]
+pub fn irecv<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    source: Arg<Peer>,
+    tag: Option<Tag>,
+    comm: &Shared<Comm>,
+    request: HandleOut<A, Request>,
+) -> Result {
+    Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?
+        .start(&comm.channel, request.open(comm)?);
+    Ok(())
+}
+
+pub fn recv_init<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    source: Arg<Peer>,
+    tag: Option<Tag>,
+    comm: &Shared<Comm>,
+    request: HandleOut<A, Request>,
+) -> Result {
+    let (receive, channel) =
+        (Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?, comm.channel.clone());
+    request.open(comm)?.persist(move |request| {
+        receive.clone().start(&channel, request);
+        Ok(())
+    });
+    Ok(())
+}
+
+/// A send and a receive that go together.
+struct Swap {
+    send: Send,
+    receive: Receive,
+    /// What is sent, if the receive overwrites the original.
+    _copy: Option<Packed>,
+}
+
+impl Swap {
+    fn replacing(mut send: Send, receive: Receive) -> Self {
+        let copy = Packed::copy_of(&send.data);
+        send.data = copy.whole();
+        Self { send, receive, _copy: Some(copy) }
+    }
+
+    #[inline(always)]
+    fn end<A: Abi>(self, comm: &Comm, ending: Ending<A>) -> Result {
+        match ending {
+            Ending::Status(status) => self.run(comm, status),
+            Ending::Request(request) => self.start(comm, request),
+        }
+    }
+
+    #[inline(always)]
+    fn run<A: Abi>(self, comm: &Comm, status: StatusOut<A>) -> Result {
+        let (Self { send, receive, _copy }, channel) = (self, &comm.channel);
+        if send.dest.is_none_or(|dest| channel.send_at_once(dest, send.tag, 0, &send.data)) {
+            return receive.run(channel, status);
+        }
+        let sending = channel.request(None)?;
+        send.start(channel, Mode::Standard, sending);
+        let received = receive.run(channel, status);
+        sending.wait(&mut Status::default()).and(received)
+    }
+
+    fn start<A: Abi>(self, comm: &Comm, request: HandleOut<A, Request>) -> Result {
+        let (Self { send, receive, _copy: copy }, channel) = (self, &comm.channel);
+        let (sending, receiving) = (channel.request(None)?, channel.request(None)?);
+        send.start(channel, Mode::Standard, sending);
+        receive.start(channel, receiving);
+        request.open(comm)?.run(async move {
+            let mut status = Status::default();
+            let sent = sending.completion(Waiting::InTask, &mut status).await;
+            let received = receiving.completion(Waiting::InTask, &mut status).await;
+            drop(copy);
+            sent.and(received).map(|()| status)
+        });
+        Ok(())
+    }
+}
+
+#[inline(always)]
+pub fn sendrecv<A: Abi>(
+    sendbuf: Address,
+    sendcount: Count,
+    sendtype: TypeArg<A>,
+    dest: Arg<Peer>,
+    sendtag: Tag,
+    recvbuf: Address,
+    recvcount: Count,
+    recvtype: TypeArg<A>,
+    source: Arg<Peer>,
+    recvtag: Option<Tag>,
+    comm: &Shared<Comm>,
+    form: Ending<A>,
+) -> Result {
+    let send = Send::new(buffer(sendbuf, sendcount, sendtype)?, dest, sendtag, comm)?;
+    let receive = Receive::new(buffer(recvbuf, recvcount, recvtype)?, source, recvtag, comm)?;
+    Swap { send, receive, _copy: None }.end(comm, form)
+}
+
+pub fn sendrecv_replace<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    dest: Arg<Peer>,
+    sendtag: Tag,
+    source: Arg<Peer>,
+    recvtag: Option<Tag>,
+    comm: &Shared<Comm>,
+    form: Ending<A>,
+) -> Result {
+    let buffer = buffer(buf, count, datatype)?;
+    let send = Send::new(buffer.clone(), dest, sendtag, comm)?;
+    Swap::replacing(send, Receive::new(buffer, source, recvtag, comm)?).end(comm, form)
+}

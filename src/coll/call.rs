@@ -1,0 +1,205 @@
+//! One rank's passage through one collective, and the messages that it exchanges on the way.
+
+use std::cmp::Ordering;
+use std::iter::{empty, once};
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use smallvec::SmallVec;
+
+use super::team::BoardState;
+use super::{Team, Ticket};
+use crate::datatype::Buffer;
+use crate::error::{Error, Result};
+use crate::p2p::{Channel, Mode, Request, Status, Waiting};
+use crate::transport::Transport;
+use crate::transport::shm::{Endpoint, Stamp};
+use crate::{ensure, fail};
+
+pub struct Call<'team> {
+    pub(super) team: &'team Team,
+    pub(super) ticket: Ticket,
+    waiting: Waiting,
+    /// Ours for the turn.
+    pub(super) board: BoardState,
+    /// The next free step on the board.
+    pub(super) stamp: Stamp,
+    /// Gather, scatter and the v forms let a block be shorter than its place, as other MPIs do.
+    pub(super) accepts_short: bool,
+    pub(super) error: Option<Error>,
+}
+
+/// Requests under way, with the size that a receive expects.
+pub(super) type Transfers = SmallVec<[(Request, Option<usize>); 4]>;
+
+impl<'team> Call<'team> {
+    #[inline(always)]
+    pub fn new(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Self {
+        let stamp = Stamp::opening(ticket.turn.unwrap_or(0));
+        Self {
+            team,
+            ticket,
+            waiting,
+            board: BoardState::Unopened,
+            stamp,
+            accepts_short: false,
+            error: None,
+        }
+    }
+
+    /// Waits for the call's turn, if it takes one.
+    #[inline(always)]
+    pub async fn enter(&mut self) {
+        let (team, Some(turn)) = (self.team, self.ticket.turn) else { return };
+        self.until(|| (team.current_turn.load(Acquire) == turn).then_some(())).await;
+        self.board = std::mem::take(&mut *team.board.lock());
+    }
+
+    #[inline(always)]
+    pub fn finish(mut self) -> Result {
+        if let Some(turn) = self.ticket.turn {
+            self.leave_board();
+            *self.team.board.lock() = self.board;
+            self.team.current_turn.store(turn + 1, Release);
+        }
+        self.error.map_or(Ok(()), Err)
+    }
+
+    #[inline(always)]
+    fn leave_board(&mut self) {
+        if let BoardState::Open(board) = &mut self.board {
+            board.release(self.stamp.end_of_turn());
+        }
+    }
+
+    /// Keeps the first error. Later board steps are skipped, and later messages carry the news.
+    #[inline(always)]
+    pub(super) fn note(&mut self, outcome: Result) {
+        if let Err(error) = outcome {
+            self.error.get_or_insert(error);
+            self.ticket.signature = self.ticket.signature.failed();
+            self.leave_board();
+        }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.team.rank()
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.team.size
+    }
+
+    /// The other ranks, starting after ours so that not everyone addresses the same one first.
+    #[inline(always)]
+    pub(super) fn others(&self) -> impl Iterator<Item = usize> + Clone + use<> {
+        (self.rank() + 1..self.size()).chain(0..self.rank())
+    }
+
+    #[inline(always)]
+    pub(super) fn until<T, F: FnMut() -> Option<T>>(
+        &self,
+        ready: F,
+    ) -> impl Future<Output = T> + use<'team, T, F> {
+        self.waiting.until(self.team.local.lane, ready)
+    }
+
+    /// Checks what `rank` says of its call and its data against ours.
+    #[inline(always)]
+    pub(super) fn agrees(
+        &self,
+        rank: usize,
+        signature: u32,
+        bytes: usize,
+        expected: usize,
+    ) -> Result {
+        let ours = self.ticket.signature;
+        ensure!(signature == ours.bits, Other, "rank {rank} {}", ours.difference(signature));
+        match bytes.cmp(&expected) {
+            Ordering::Greater => {
+                fail!(Truncate, "rank {rank} gives {bytes} bytes, but there is room for {expected}")
+            }
+            Ordering::Less if !self.accepts_short => {
+                fail!(Other, "rank {rank} gives {bytes} bytes, but {expected} are due")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    fn check_received(&self, status: &Status, expected: usize) -> Result {
+        let crate::p2p::Origin::Rank { rank, .. } = status.origin else { return Ok(()) };
+        self.agrees(rank as usize, status.signature, status.bytes, expected)
+    }
+
+    /// Starts messages to and from ranks of `channel`.
+    #[inline(always)]
+    pub(super) fn launch(
+        &mut self,
+        channel: &Channel,
+        sends: impl Iterator<Item = (usize, Buffer)>,
+        receives: impl Iterator<Item = (usize, Buffer)>,
+    ) -> Transfers {
+        let (tag, signature) = (self.ticket.tag, self.ticket.signature.bits);
+        let mut transfers = Transfers::new();
+        for (dest, buffer) in sends {
+            if !channel.send_at_once(dest, tag, signature, &buffer) {
+                let request = channel.request(None).map(|request| {
+                    channel.start_send(request, Mode::Standard, dest, tag, signature, &buffer);
+                    transfers.push((request, None));
+                });
+                self.note(request);
+            }
+        }
+        for (source, buffer) in receives {
+            let expected = buffer.len();
+            let quick = self.waiting == Waiting::InPlace && expected <= Endpoint::WHOLE;
+            let outcome = match quick.then(|| channel.receive_at_once(source, Some(tag), &buffer)) {
+                Some(Some(status)) => self.check_received(&status, expected),
+                _ => channel.request(None).map(|request| {
+                    channel.start_receive(request, Some(source), Some(tag), buffer);
+                    transfers.push((request, Some(expected)));
+                }),
+            };
+            self.note(outcome);
+        }
+        transfers
+    }
+
+    #[inline(always)]
+    pub(super) async fn complete(&mut self, transfers: &Transfers) {
+        for &(request, expected) in transfers {
+            let mut status = Status::default();
+            let outcome = request.completion(self.waiting, &mut status).await;
+            self.note(outcome.and_then(|()| {
+                expected.map_or(Ok(()), |bytes| self.check_received(&status, bytes))
+            }));
+        }
+    }
+
+    pub(super) async fn exchange(
+        &mut self,
+        channel: &Channel,
+        sends: impl Iterator<Item = (usize, Buffer)>,
+        receives: impl Iterator<Item = (usize, Buffer)>,
+    ) {
+        let transfers = self.launch(channel, sends, receives);
+        self.complete(&transfers).await;
+    }
+
+    pub(super) async fn send(&mut self, channel: &Channel, dest: usize, buffer: &Buffer) {
+        self.exchange(channel, once((dest, buffer.clone())), empty()).await;
+    }
+
+    pub(super) async fn receive(&mut self, channel: &Channel, source: usize, buffer: &Buffer) {
+        self.exchange(channel, empty(), once((source, buffer.clone()))).await;
+    }
+
+    /// Copies a rank's block to itself, under the rules for a message.
+    #[inline(always)]
+    pub(super) fn copy_own(&mut self, from: &Buffer, to: &Buffer) {
+        to.copy_from(from);
+        self.note(self.agrees(self.rank(), self.ticket.signature.bits, from.len(), to.len()));
+    }
+}

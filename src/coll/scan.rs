@@ -1,0 +1,72 @@
+//! Scans by recursive doubling, which combines each prefix in the order that `fold` would.
+
+use super::board::Pieces;
+use super::fold::whole_units;
+use super::{Call, Collective, Kind, Operands, Signature, choose};
+use crate::datatype::Packed;
+
+pub struct Scan {
+    pub operands: Operands,
+    pub inclusive: bool,
+}
+
+impl Collective for Scan {
+    fn signature(&self) -> Signature {
+        self.operands.signature(if self.inclusive { Kind::Scan } else { Kind::Exscan })
+    }
+
+    #[inline(always)]
+    async fn run(&self, call: &mut Call<'_>) {
+        let Operands { reducer, input, output: destination } = &self.operands;
+        let (team, rank, size) = (call.team, call.rank(), call.size());
+        let (input, output) = (Packed::reading(input), Packed::writing(destination));
+        let segments = Pieces::new(input.len, whole_units(reducer, choose::SCAN_SEGMENT));
+        let room = segments.size.min(input.len);
+        let received = Packed::scratch(if rank > 0 || size > 2 { room } else { 0 });
+        let sums = Packed::scratch(if size > 2 { room } else { 0 });
+        for round in 0..segments.count {
+            let segment = segments.of(input.len, round);
+            let (start, len) = (segment.start, segment.len());
+            // `total` covers the ranks that differ from ours only below `bit`, and `prefix` those up to ours.
+            let mut total = (&input, start);
+            let mut prefix = self.inclusive.then_some(&input);
+            for bit in (0..size.next_power_of_two().ilog2()).map(|level| 1 << level) {
+                let (partner, goes_on) = (rank ^ bit, 2 * bit < size);
+                if partner >= size {
+                    continue;
+                }
+                let send = (partner > rank || goes_on)
+                    .then(|| (partner, total.0.part(total.1..total.1 + len)));
+                let receive = (partner < rank || goes_on).then(|| (partner, received.part(0..len)));
+                let transfers = call.launch(&team.local, send.into_iter(), receive.into_iter());
+                call.complete(&transfers).await;
+                if call.error.is_some() || len == 0 {
+                    continue;
+                }
+                let (theirs, ours) = (received.at(0), total.0.at(total.1));
+                if goes_on {
+                    let (left, right) =
+                        if partner < rank { (theirs, ours) } else { (ours, theirs) };
+                    // SAFETY: all three are `len` long, and the result is one operand or apart.
+                    unsafe { reducer.combine(left, right, sums.at(0), len) };
+                    total = (&sums, 0);
+                }
+                if partner < rank {
+                    match prefix.replace(&output) {
+                        // SAFETY: as above.
+                        Some(prefix) => unsafe {
+                            reducer.combine(theirs, prefix.at(start), output.at(start), len)
+                        },
+                        None => output.part(segment.clone()).copy_from(&received.part(0..len)),
+                    }
+                }
+            }
+            if self.inclusive && rank == 0 && input.at(0) != output.at(0) {
+                output.part(segment.clone()).copy_from(&input.part(segment));
+            }
+        }
+        if self.inclusive || rank > 0 {
+            output.deliver(destination);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! What a communicator's collectives share: channels, an order, and a board.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use super::{Call, Collective, Signature};
+use crate::error::Result;
+use crate::group::Group;
+use crate::p2p::{Channel, Context, Request, Status, Waiting, block_on};
+use crate::settings;
+use crate::sync::{Lock, Shared};
+use crate::transport::shm::Board;
+
+/// Calls take tags below this, and persistent collectives above.
+const FIRST_FIXED_TAG: u32 = 1 << 30;
+
+pub(super) static BOARDS_ALLOWED: AtomicBool = AtomicBool::new(true);
+
+pub fn configure() -> Result {
+    BOARDS_ALLOWED.store(settings::SHARED_COLLECTIVES.value()? != 0, Relaxed);
+    Ok(())
+}
+
+pub struct Team {
+    pub(super) local: Channel,
+    pub(super) remote: Option<Channel>,
+    pub(super) size: usize,
+    /// The tag of a persistent collective, which has a team to itself.
+    pub(super) fixed_tag: Option<u32>,
+    calls: Counter,
+    forks: Counter,
+    turns: Counter,
+    pub(super) current_turn: AtomicU64,
+    pub(super) board: Lock<BoardState>,
+}
+
+#[derive(Default)]
+pub(super) enum BoardState {
+    #[default]
+    Unopened,
+    Open(Box<Board>),
+    Unavailable,
+}
+
+/// MPI has programs order their collective calls on a communicator, so counting needs no atomics.
+#[derive(Default)]
+struct Counter(AtomicU64);
+
+impl Counter {
+    #[inline(always)]
+    fn next(&self) -> u64 {
+        let count = self.0.load(Relaxed);
+        self.0.store(count + 1, Relaxed);
+        count
+    }
+}
+
+/// A call's place in its team's order. Whoever takes one must enter the call.
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    pub(super) signature: Signature,
+    pub(super) tag: u32,
+    pub(super) turn: Option<u64>,
+}
+
+impl Team {
+    pub fn new(
+        context: Context,
+        rank: usize,
+        group: Shared<Group>,
+        remote: Option<Shared<Group>>,
+    ) -> Self {
+        let remote =
+            remote.map(|remote| Channel::new(context.for_remote_collectives(), rank, remote));
+        Self::over(Channel::new(context.for_collectives(), rank, group), remote, None)
+    }
+
+    fn over(local: Channel, remote: Option<Channel>, fixed_tag: Option<u32>) -> Self {
+        let (calls, forks, turns, current_turn, board) = Default::default();
+        Self {
+            size: local.peers.size(),
+            local,
+            remote,
+            fixed_tag,
+            calls,
+            forks,
+            turns,
+            current_turn,
+            board,
+        }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.local.rank as usize
+    }
+
+    pub fn group(&self) -> &Shared<Group> {
+        &self.local.peers
+    }
+
+    #[inline(always)]
+    pub fn is_inter(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// The ranks that a collective's arrays are indexed by.
+    #[inline(always)]
+    pub(super) fn partners(&self) -> &Channel {
+        self.remote.as_ref().unwrap_or(&self.local)
+    }
+
+    #[inline(always)]
+    pub fn ticket(&self, signature: Signature) -> Ticket {
+        let tag = self.fixed_tag.unwrap_or(self.calls.next() as u32 % FIRST_FIXED_TAG);
+        Ticket { signature, tag, turn: signature.kind.takes_turn().then(|| self.turns.next()) }
+    }
+
+    #[inline(always)]
+    async fn perform(
+        &self,
+        ticket: Ticket,
+        waiting: Waiting,
+        collective: &impl Collective,
+    ) -> Result {
+        let mut call = Call::new(self, ticket, waiting);
+        call.enter().await;
+        collective.run(&mut call).await;
+        call.finish()
+    }
+
+    #[inline(always)]
+    pub fn run(&self, collective: &impl Collective) -> Result {
+        block_on(self.perform(self.ticket(collective.signature()), Waiting::InPlace, collective))
+    }
+
+    pub fn start(team: &Shared<Self>, collective: Shared<impl Collective>, request: Request) {
+        let (team, ticket) = (team.clone(), team.ticket(collective.signature()));
+        request.run(async move {
+            team.perform(ticket, Waiting::InTask, &*collective).await.map(|()| Status::default())
+        });
+    }
+
+    /// Ranks may start persistent collectives in different orders, so each gets a team of its own.
+    pub fn persist(&self, collective: impl Collective, request: Request) {
+        let tag = FIRST_FIXED_TAG + self.forks.next() as u32 % FIRST_FIXED_TAG;
+        let team = Shared::new(Self::over(self.local.clone(), self.remote.clone(), Some(tag)));
+        let collective = Shared::new(collective);
+        request.persist(move |request| {
+            Self::start(&team, collective.clone(), request);
+            Ok(())
+        });
+    }
+}

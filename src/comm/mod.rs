@@ -1,0 +1,58 @@
+//! Communicators.
+
+use crate::coll::Team;
+use crate::error::{Errhandler, Owner, Scope};
+use crate::group::Group;
+use crate::p2p::{Channel, Context};
+use crate::sync::Shared;
+
+pub struct Comm {
+    /// For point-to-point messages. Its peers are the remote group, if there is one.
+    pub channel: Channel,
+    pub team: Shared<Team>,
+    pub scope: Shared<Scope>,
+}
+
+impl Comm {
+    /// This process is a member of `group`.
+    pub fn new(
+        context: Context,
+        group: Shared<Group>,
+        remote: Option<Shared<Group>>,
+        handler: Shared<Errhandler>,
+    ) -> Self {
+        let rank = group.rank().expect("only members make a communicator");
+        Self {
+            channel: Channel::new(context, rank, remote.as_ref().unwrap_or(&group).clone()),
+            team: Shared::new(Team::new(context, rank, group, remote)),
+            scope: Shared::new(Scope::new(Owner::Comm, handler)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.channel.rank as usize
+    }
+
+    /// The size of the local group.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.group().size()
+    }
+
+    /// How many ranks a message can address.
+    #[inline(always)]
+    pub fn peer_count(&self) -> usize {
+        self.channel.peers.size()
+    }
+
+    #[inline(always)]
+    pub fn group(&self) -> &Shared<Group> {
+        self.team.group()
+    }
+
+    #[inline(always)]
+    pub fn remote_group(&self) -> Option<&Shared<Group>> {
+        self.team.is_inter().then_some(&self.channel.peers)
+    }
+}

@@ -1,0 +1,147 @@
+//! Making communicators: the ranks agree on a context and on who is in.
+//!
+//! Groups that do not overlap can share one context, so a split needs only one.
+
+mod introduction;
+
+pub use introduction::Introduction;
+
+use crate::coll::{Call, Kind, Signature};
+use crate::comm::Comm;
+use crate::error::{Errhandler, Result};
+use crate::group::Group;
+use crate::p2p::{Context, Waiting, block_on, node};
+use crate::sync::Shared;
+use crate::transport::Process;
+
+fn group_of(processes: impl IntoIterator<Item = Process>) -> Shared<Group> {
+    Shared::new(Group::new(processes.into_iter().collect(), node().me))
+}
+
+/// Runs `steps` as one blocking collective on `parent`.
+pub fn collectively<T>(parent: &Comm, steps: impl AsyncFnOnce(&mut Call) -> T) -> Result<T> {
+    let ticket = parent.team.ticket(Signature::of(Kind::Construct));
+    block_on(async {
+        let mut call = Call::new(&parent.team, ticket, Waiting::InPlace);
+        call.enter().await;
+        let value = steps(&mut call).await;
+        call.finish().map(|()| value)
+    })
+}
+
+async fn agree_on_context(call: &mut Call<'_>, is_inter: bool) -> Context {
+    let ours = call.broadcast_words(&[Context::fresh().0], 0).await;
+    let theirs = if is_inter { call.trade_words(&ours, 1).await[0] } else { ours[0] };
+    Context(ours[0].min(theirs))
+}
+
+/// Takes its place among `parent`'s collectives at once, so the future must be run.
+pub fn duplicate(
+    parent: &Comm,
+    waiting: Waiting,
+) -> impl Future<Output = Result<Comm>> + Send + use<> {
+    let (team, remote, handler) =
+        (parent.team.clone(), parent.remote_group().cloned(), parent.scope.handler());
+    let ticket = team.ticket(Signature::of(Kind::Construct));
+    async move {
+        let mut call = Call::new(&team, ticket, waiting);
+        call.enter().await;
+        let context = agree_on_context(&mut call, remote.is_some()).await;
+        call.finish().map(|()| Comm::new(context, team.group().clone(), remote, handler))
+    }
+}
+
+/// Each rank passes the subgroup that it wants to be in, or one that it is not in.
+pub fn create(parent: &Comm, group: &Shared<Group>) -> Result<Option<Comm>> {
+    if parent.team.is_inter() {
+        return split(parent, group.rank().map(|_| 0), group.rank().unwrap_or(0) as i32);
+    }
+    let context = collectively(parent, async |call| agree_on_context(call, false).await)?;
+    Ok(group.rank().map(|_| Comm::new(context, group.clone(), None, parent.scope.handler())))
+}
+
+pub fn split(parent: &Comm, colour: Option<u32>, key: i32) -> Result<Option<Comm>> {
+    // A rank's wish is its colour and key. Rank 0's context counts, and saves a broadcast.
+    let wish = [
+        colour.map_or(u64::MAX, |colour| u64::from(colour) << 32 | u64::from(key as u32)),
+        Context::fresh().0,
+    ];
+    let (ours, theirs) = collectively(parent, async |call| {
+        let ours = call.allgather_words(&wish).await;
+        match parent.remote_group() {
+            Some(remote) => {
+                (ours.clone(), call.trade_words(&ours, wish.len() * remote.size()).await)
+            }
+            None => (ours, Vec::new()),
+        }
+    })?;
+    let Some(colour) = colour else { return Ok(None) };
+    let select = |group: &Group, wishes: &[u64]| {
+        let wishes = wishes.iter().step_by(wish.len()).zip(group.processes());
+        let mut members: Vec<_> = wishes.filter(|&(wish, _)| wish >> 32 == colour.into()).collect();
+        members.sort_by_key(|&(&wish, _)| wish as i32);
+        group_of(members.into_iter().map(|(_, process)| process))
+    };
+    let context = Context(ours[1].min(*theirs.get(1).unwrap_or(&u64::MAX)));
+    let remote = parent.remote_group().map(|remote| select(remote, &theirs));
+    let stands = remote.as_ref().is_none_or(|remote| remote.size() > 0);
+    Ok(stands
+        .then(|| Comm::new(context, select(parent.group(), &ours), remote, parent.scope.handler())))
+}
+
+/// Only the members of `group` take part.
+pub fn create_among(
+    group: &Shared<Group>,
+    introduction: &Introduction,
+    handler: Shared<Errhandler>,
+) -> Result<Comm> {
+    let context = match group.rank() {
+        Some(0) => {
+            let context = Context::fresh();
+            group
+                .processes()
+                .skip(1)
+                .try_for_each(|member| introduction.send(member, &[context.0]))?;
+            context
+        }
+        _ => Context(introduction.receive(group.process(0))?[0]),
+    };
+    Ok(Comm::new(context, group.clone(), None, handler))
+}
+
+/// Joins `local`'s group to another. The rank `leader` passes the way to the other group's leader.
+pub fn bridge(local: &Comm, leader: usize, way: Option<(Introduction, Process)>) -> Result<Comm> {
+    let traded = way.map(|(introduction, other_leader)| {
+        let context = Context::fresh().0;
+        let ours: Vec<_> =
+            [context].into_iter().chain(local.group().processes().map(u64::from)).collect();
+        let mut theirs = introduction.trade(other_leader, &ours)?;
+        theirs[0] = theirs[0].min(context);
+        Ok::<_, crate::error::Error>(theirs)
+    });
+    let mut words = traded.transpose()?.unwrap_or_default();
+    let words = collectively(local, async |call| {
+        let len = call.broadcast_words(&[words.len() as u64], leader).await[0];
+        words.resize(len as usize, 0);
+        call.broadcast_words(&words, leader).await
+    })?;
+    let remote = group_of(words[1..].iter().map(|&process| process as Process));
+    crate::ensure!(remote.rank().is_none(), Comm, "this rank is in both groups");
+    Ok(Comm::new(Context(words[0]), local.group().clone(), Some(remote), local.scope.handler()))
+}
+
+/// The group that passes `high` goes second; between equals, the lower first process goes first.
+pub fn merge(parent: &Comm, remote: &Group, high: bool) -> Result<Comm> {
+    let (context, other_is_high) = collectively(parent, async |call| {
+        (agree_on_context(call, true).await, call.trade_words(&[high.into()], 1).await[0] != 0)
+    })?;
+    let local = parent.group();
+    let local_first = (high, local.process(0)) < (other_is_high, remote.process(0));
+    let (first, second) = if local_first { (&**local, remote) } else { (remote, &**local) };
+    Ok(Comm::new(
+        context,
+        group_of(first.processes().chain(second.processes())),
+        None,
+        parent.scope.handler(),
+    ))
+}

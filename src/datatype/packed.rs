@@ -1,0 +1,83 @@
+//! A buffer's data as plain bytes.
+
+use std::ops::Range;
+
+use super::Buffer;
+
+/// Contiguous packed bytes: a user's own memory where that will do, and otherwise ours.
+/// The buffers that it hands out must not outlive it.
+pub struct Packed {
+    start: *mut u8,
+    pub len: usize,
+    owned: Vec<u8>,
+}
+
+// SAFETY: as for `Buffer`: the operation has the memory to itself until it completes.
+unsafe impl Send for Packed {}
+// SAFETY: as above.
+unsafe impl Sync for Packed {}
+
+impl Packed {
+    #[inline(always)]
+    pub fn scratch(len: usize) -> Self {
+        let mut owned = Vec::with_capacity(len);
+        Self { start: owned.as_mut_ptr(), len, owned }
+    }
+
+    pub fn copy_of(buffer: &Buffer) -> Self {
+        let packed = Self::scratch(buffer.len());
+        packed.whole().copy_from(buffer);
+        packed
+    }
+
+    #[inline(always)]
+    pub fn reading(buffer: &Buffer) -> Self {
+        Self::within(buffer).unwrap_or_else(|| Self::copy_of(buffer))
+    }
+
+    /// Room for what [`Self::deliver`] will put in `buffer`.
+    #[inline(always)]
+    pub fn writing(buffer: &Buffer) -> Self {
+        Self::within(buffer).unwrap_or_else(|| Self::scratch(buffer.len()))
+    }
+
+    #[inline(always)]
+    fn within(buffer: &Buffer) -> Option<Self> {
+        buffer.contiguous().map(|start| Self { start, len: buffer.len(), owned: Vec::new() })
+    }
+
+    #[inline(always)]
+    pub fn deliver(&self, buffer: &Buffer) {
+        if self.owned.capacity() > 0 {
+            buffer.copy_from(&self.whole());
+        }
+    }
+
+    /// Numbers for the library's own use, little-endian on every machine.
+    pub fn from_words(words: impl IntoIterator<Item = u64>) -> Self {
+        let mut owned: Vec<u8> = words.into_iter().flat_map(u64::to_le_bytes).collect();
+        Self { start: owned.as_mut_ptr(), len: owned.len(), owned }
+    }
+
+    /// Needs [`Self::from_words`].
+    pub fn words(&self) -> impl Iterator<Item = u64> {
+        self.owned.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+    }
+
+    #[inline(always)]
+    pub fn at(&self, offset: usize) -> *mut u8 {
+        self.start.wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    pub fn part(&self, range: Range<usize>) -> Buffer {
+        assert!(range.end <= self.len);
+        // SAFETY: the range lies within our bytes.
+        unsafe { Buffer::bytes(self.at(range.start), range.len()) }
+    }
+
+    #[inline(always)]
+    pub fn whole(&self) -> Buffer {
+        self.part(0..self.len)
+    }
+}

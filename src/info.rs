@@ -1,0 +1,4 @@
+//! Info objects: keys and values, in order of insertion.
+
+#[derive(Default)]
+pub struct Info {}

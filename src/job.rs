@@ -1,0 +1,71 @@
+//! Joining the job that this process was started in, and leaving it.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::OnceLock;
+
+use crate::error::{Doing, Result};
+use crate::os::handover::{self, Giver};
+use crate::transport::shm::Node;
+use crate::{coll, p2p, pmi};
+
+const ADDRESS_KEY: &str = "cohort-memory";
+
+/// `None` in a singleton.
+static LAUNCHER: OnceLock<Option<pmi::Client>> = OnceLock::new();
+
+pub fn launcher() -> Option<&'static pmi::Client> {
+    LAUNCHER.get()?.as_ref()
+}
+
+/// This process's rank in the job, once it has joined.
+pub fn rank() -> Option<usize> {
+    Some(LAUNCHER.get()?.as_ref().map_or(0, pmi::Client::rank))
+}
+
+/// Call it once.
+pub fn join() -> Result<&'static Node> {
+    let launcher = pmi::Client::join()?;
+    let launcher = LAUNCHER.get_or_init(|| launcher).as_ref();
+    let (rank, size) = launcher.map_or((0, 1), |launcher| (launcher.rank(), launcher.size()));
+    let memory = match launcher.filter(|_| size > 1) {
+        Some(launcher) => share_memory(launcher)?,
+        None => Node::allocate(1)?,
+    };
+    let node = Node::attach(memory, rank as u32, size)?;
+    p2p::start(node)?;
+    coll::configure()?;
+    Ok(node)
+}
+
+fn share_memory(launcher: &pmi::Client) -> Result<OwnedFd> {
+    if launcher.rank() > 0 {
+        launcher.barrier()?;
+        let address = launcher.get(ADDRESS_KEY)?;
+        return handover::take(&address)
+            .doing("reach rank 0 (all ranks must be on one host, in one network namespace)");
+    }
+    let giver = Giver::listen().doing("open a Unix socket")?;
+    let memory = Node::allocate(launcher.size())?;
+    launcher.put(ADDRESS_KEY, &giver.address)?;
+    launcher.barrier()?;
+    (1..launcher.size())
+        .try_for_each(|_| giver.give(memory.as_fd()))
+        .doing("pass shared memory to a rank")?;
+    Ok(memory)
+}
+
+pub fn leave() -> Result {
+    launcher().map_or(Ok(()), pmi::Client::finalize)
+}
+
+/// Ends the whole job.
+pub fn abort(code: i32, message: &str) -> ! {
+    // SAFETY: flushing every C stream has no precondition.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    match launcher() {
+        Some(launcher) => launcher.abort(code, message),
+        None => eprintln!("cohort: {message}"),
+    }
+    // SAFETY: exit handlers might call MPI or wait for threads, so they are skipped.
+    unsafe { libc::_exit(pmi::abort_status(code).into()) }
+}

@@ -1,0 +1,72 @@
+//! Passing a descriptor to other processes of the same user, over an abstract Unix socket.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+
+use rustix::io::retry_on_intr;
+use rustix::net::sockopt::socket_peercred;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use rustix::process::geteuid;
+use rustix::rand::{GetRandomFlags, getrandom};
+
+const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
+
+pub struct Giver {
+    listener: UnixListener,
+    pub address: String,
+}
+
+impl Giver {
+    pub fn listen() -> io::Result<Self> {
+        let mut random = [0; 16];
+        getrandom(&mut random, GetRandomFlags::empty())?;
+        let address = format!("cohort-{:032x}", u128::from_ne_bytes(random));
+        Ok(Self {
+            listener: UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?,
+            address,
+        })
+    }
+
+    /// Waits for one taker. Other users are turned away.
+    pub fn give(&self, descriptor: BorrowedFd) -> io::Result<()> {
+        let taker = loop {
+            let (taker, _) = self.listener.accept()?;
+            if is_same_user(&taker)? {
+                break taker;
+            }
+        };
+        let (mut space, descriptors) = ([MaybeUninit::uninit(); SPACE], [descriptor]);
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+        retry_on_intr(|| {
+            sendmsg(&taker, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)
+        })?;
+        Ok(())
+    }
+}
+
+pub fn take(address: &str) -> io::Result<OwnedFd> {
+    let giver = UnixStream::connect_addr(&SocketAddr::from_abstract_name(address)?)?;
+    if !is_same_user(&giver)? {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    let mut space = [MaybeUninit::uninit(); SPACE];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let flags = RecvFlags::CMSG_CLOEXEC;
+    retry_on_intr(|| recvmsg(&giver, &mut [IoSliceMut::new(&mut [0])], &mut control, flags))?;
+    let descriptor = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    descriptor.ok_or_else(|| io::Error::other("no descriptor arrived"))
+}
+
+fn is_same_user(peer: &UnixStream) -> io::Result<bool> {
+    Ok(socket_peercred(peer)?.uid == geteuid())
+}

@@ -1,0 +1,250 @@
+//! A channel: the messages of one context, between ranks of a group.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::header::{Header, Kind};
+use super::inbound::Arrival;
+use super::lane::{Lane, node};
+use super::matching::Envelope;
+use super::{Request, Status};
+use crate::datatype::Buffer;
+use crate::error::{Result, Scope};
+use crate::group::Group;
+use crate::sync::{Shared, threaded};
+use crate::transport::LANES;
+
+/// How often a blocking receive looks at its sender's ring before it makes a request.
+const GLANCES: usize = 2000;
+
+/// Keeps one communicator's messages from another's. From the top: the process that made it, that
+/// process's serial number, the lane, and the purpose. Nobody has to agree that one is free.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Context(pub u64);
+
+impl Context {
+    const PURPOSES: u64 = 4;
+    const SERIAL_BITS: u32 = 36;
+    const STEP: u64 = Self::PURPOSES * LANES as u64;
+
+    pub const WORLD: Self = Self(0);
+    pub const SELF: Self = Self(Self::STEP);
+    /// For groups that have no communicator in common.
+    pub const INTRODUCTIONS: Self = Self(2 * Self::STEP);
+
+    pub fn fresh() -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(3);
+        let serial = SERIAL.fetch_add(1, Relaxed);
+        let lane = if threaded() { serial % LANES as u64 } else { 0 };
+        Self(
+            (u64::from(node().me) << Self::SERIAL_BITS | serial) * Self::STEP
+                + lane * Self::PURPOSES,
+        )
+    }
+
+    pub fn for_collectives(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    /// For collectives between an intercommunicator's two groups.
+    pub fn for_remote_collectives(self) -> Self {
+        Self(self.0 + 2)
+    }
+
+    /// For making communicators of part of this one's ranks.
+    pub fn for_construction(self) -> Self {
+        Self(self.0 + 3)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Standard,
+    Synchronous,
+}
+
+/// Sources and tags of `None` are wildcards.
+#[derive(Clone)]
+pub struct Channel {
+    pub lane: &'static Lane,
+    pub context: Context,
+    /// The source that our messages give.
+    pub rank: u32,
+    /// The ranks that we address.
+    pub peers: Shared<Group>,
+}
+
+impl Channel {
+    pub fn new(context: Context, rank: usize, peers: Shared<Group>) -> Self {
+        let lane = Lane::open((context.0 / Context::PURPOSES) as usize % LANES);
+        Self { lane, context, rank: rank as u32, peers }
+    }
+
+    /// An inactive request, whose errors go to `scope`.
+    #[inline(always)]
+    pub fn request(&self, scope: Option<&Shared<Scope>>) -> Result<Request> {
+        self.lane.engine.lock().protocol.slots.allocate(scope)
+    }
+
+    #[inline(always)]
+    fn header(&self, mode: Mode, tag: u32, signature: u32, buffer: &Buffer) -> Header {
+        let kind = if mode == Mode::Standard { Kind::Eager } else { Kind::Synchronous };
+        let envelope = Envelope { context: self.context.0, source: self.rank, tag };
+        Header { kind, envelope, value: buffer.len() as u64, signature }
+    }
+
+    #[inline(always)]
+    fn wanted(&self, source: Option<usize>, tag: Option<u32>) -> Envelope {
+        let source = source.map_or(Envelope::ANY, |source| source as u32);
+        Envelope { context: self.context.0, source, tag: tag.unwrap_or(Envelope::ANY) }
+    }
+
+    /// Sends in standard mode if that needs no request, and says whether it did.
+    #[inline(always)]
+    pub fn send_at_once(&self, dest: usize, tag: u32, signature: u32, buffer: &Buffer) -> bool {
+        let header = self.header(Mode::Standard, tag, signature, buffer);
+        self.lane.engine.lock().send_at_once(self.peers.process(dest), &header, buffer).is_some()
+    }
+
+    #[inline(always)]
+    pub fn start_send(
+        &self,
+        request: Request,
+        mode: Mode,
+        dest: usize,
+        tag: u32,
+        signature: u32,
+        buffer: &Buffer,
+    ) {
+        let header = self.header(mode, tag, signature, buffer);
+        self.lane.engine.lock().start_send(
+            request.index(),
+            self.peers.process(dest),
+            header,
+            buffer,
+        );
+    }
+
+    #[inline(always)]
+    pub fn send(&self, mode: Mode, dest: usize, tag: u32, buffer: &Buffer) -> Result {
+        if mode == Mode::Standard && self.send_at_once(dest, tag, 0, buffer) {
+            return Ok(());
+        }
+        self.send_by_request(mode, dest, tag, buffer)
+    }
+
+    #[inline(never)]
+    fn send_by_request(&self, mode: Mode, dest: usize, tag: u32, buffer: &Buffer) -> Result {
+        let request = self.request(None)?;
+        self.start_send(request, mode, dest, tag, 0, buffer);
+        request.wait(&mut Status::default())
+    }
+
+    #[inline(always)]
+    pub fn start_receive(
+        &self,
+        request: Request,
+        source: Option<usize>,
+        tag: Option<u32>,
+        buffer: Buffer,
+    ) {
+        let mut engine = self.lane.engine.lock();
+        engine.protocol.start_receive(request.index(), self.wanted(source, tag), buffer);
+        engine.flush();
+    }
+
+    /// Receives straight from the sender's ring, if the lane has nothing else to do and the message
+    /// is small and comes soon.
+    #[inline(always)]
+    pub fn receive_at_once(
+        &self,
+        source: usize,
+        tag: Option<u32>,
+        buffer: &Buffer,
+    ) -> Option<Status> {
+        let (peer, wanted) = (self.peers.process(source), self.wanted(Some(source), tag));
+        let mut engine = self.lane.engine.lock();
+        let protocol = &engine.protocol;
+        if !(protocol.posted.is_empty()
+            && protocol.unexpected.is_empty()
+            && protocol.backlog.is_empty())
+        {
+            return None;
+        }
+        let glances = if node().is_crowded() { 1 } else { GLANCES };
+        (0..glances).find_map(|_| engine.receive_at_once(peer, wanted, buffer))?.ok()
+    }
+
+    #[inline(always)]
+    pub fn receive(
+        &self,
+        source: Option<usize>,
+        tag: Option<u32>,
+        buffer: Buffer,
+        status: &mut Status,
+    ) -> Result {
+        match source.and_then(|source| self.receive_at_once(source, tag, &buffer)) {
+            Some(received) => *status = received,
+            None => self.receive_by_request(source, tag, buffer, status)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn receive_by_request(
+        &self,
+        source: Option<usize>,
+        tag: Option<u32>,
+        buffer: Buffer,
+        status: &mut Status,
+    ) -> Result {
+        let request = self.request(None)?;
+        self.start_receive(request, source, tag, buffer);
+        request.wait(status)
+    }
+
+    pub fn probe(&self, source: Option<usize>, tag: Option<u32>) -> Option<Status> {
+        let unexpected = &mut self.lane.engine.lock().protocol.unexpected;
+        unexpected
+            .find_message(self.wanted(source, tag))
+            .map(|position| unexpected.get(position).status())
+    }
+
+    /// Takes a message out of matching, for [`Message::start_receive`].
+    pub fn claim(
+        &self,
+        source: Option<usize>,
+        tag: Option<u32>,
+        scope: &Shared<Scope>,
+    ) -> Option<Message> {
+        let protocol = &mut self.lane.engine.lock().protocol;
+        let position = protocol.unexpected.find_message(self.wanted(source, tag))?;
+        Some(Message {
+            lane: self.lane,
+            arrival: protocol.take_unexpected(position),
+            scope: scope.clone(),
+        })
+    }
+}
+
+/// A message that a matched probe has claimed.
+pub struct Message {
+    lane: &'static Lane,
+    arrival: Arrival,
+    pub scope: Shared<Scope>,
+}
+
+impl Message {
+    pub fn status(&self) -> Status {
+        self.arrival.status()
+    }
+
+    /// Call it once.
+    pub fn start_receive(&self, buffer: Buffer) -> Result<Request> {
+        let mut engine = self.lane.engine.lock();
+        let request = engine.protocol.slots.allocate(Some(&self.scope))?;
+        engine.protocol.slots.activate(request.index(), 1).buffer = Some(buffer);
+        engine.protocol.deliver_arrival(request.index(), &self.arrival);
+        engine.flush();
+        Ok(request)
+    }
+}

@@ -1,0 +1,272 @@
+//! The receiver's half of the protocols.
+
+use smallvec::SmallVec;
+
+use super::Status;
+use super::header::{Header, Kind};
+use super::lane::{Engine, Protocol};
+use super::matching::{Envelope, Enveloped};
+use super::slots::{Index, Undo};
+use crate::datatype::Buffer;
+use crate::transport::{Process, Transport};
+
+/// What an unexpected message costs besides its data.
+pub const ENVELOPE_COST: usize = size_of::<Arrival>();
+
+/// How many frames and bytes to take from one peer before others get a turn.
+const FRAMES_PER_TURN: usize = 256;
+const BYTES_PER_TURN: usize = 256 << 10;
+
+pub struct Posted {
+    envelope: Envelope,
+    pub index: Index,
+}
+
+/// A message that came before its receive.
+pub struct Arrival {
+    header: Header,
+    peer: Process,
+    number: u64,
+    data: SmallVec<[u8; 16]>,
+}
+
+/// An eager message is queued only once it is whole; until then, each frame tries to match it.
+pub enum Inflow {
+    Matched { index: Index, received: usize, total: usize },
+    Unmatched(Arrival),
+}
+
+impl Enveloped for Posted {
+    #[inline(always)]
+    fn envelope(&self) -> Envelope {
+        self.envelope
+    }
+}
+
+impl Enveloped for Arrival {
+    #[inline(always)]
+    fn envelope(&self) -> Envelope {
+        self.header.envelope
+    }
+}
+
+impl Arrival {
+    pub fn status(&self) -> Status {
+        self.header.status()
+    }
+
+    fn cost(&self) -> usize {
+        ENVELOPE_COST + self.data.len()
+    }
+}
+
+impl Engine {
+    /// Takes frames from every peer, and says whether there were any.
+    #[inline(always)]
+    pub fn drain_all(&mut self) -> bool {
+        let (mut moved, mut index) = (false, 0);
+        while let Some(peer) = self.transport.sender(index) {
+            moved |= self.transport.receive(peer, |_, _| false).is_some() && self.drain(peer);
+            index += 1;
+        }
+        moved
+    }
+
+    #[inline(never)]
+    pub fn drain(&mut self, peer: Process) -> bool {
+        let Self { transport, protocol } = self;
+        let (mut frames, mut bytes, mut delivered) = (0, 0, false);
+        while frames < FRAMES_PER_TURN && bytes < BYTES_PER_TURN {
+            let take = |header: &_, payload: &[u8]| {
+                let header = Header::decode(header);
+                bytes += payload.len();
+                if !header.kind.announces() {
+                    delivered |= header.kind.carries_data();
+                    protocol.on_other_frame(peer, &header, payload);
+                    return true;
+                }
+                let receive = protocol.take_posted(header.envelope);
+                // The caller may well post this one's receive next, which would save a copy.
+                if receive.is_none() && delivered {
+                    return false;
+                }
+                delivered |= receive.is_some();
+                protocol.on_message(peer, &header, payload, receive);
+                true
+            };
+            if transport.receive(peer, take) != Some(true) {
+                break;
+            }
+            frames += 1;
+        }
+        frames > 0
+    }
+
+    /// Receives `peer`'s next frame into `buffer` if it is a whole message that `wanted` accepts.
+    /// `Err` means that something else is next. No earlier receive or message may be waiting.
+    #[inline(always)]
+    pub fn receive_at_once(
+        &mut self,
+        peer: Process,
+        wanted: Envelope,
+        buffer: &Buffer,
+    ) -> Option<Result<Status, ()>> {
+        let mut status = Err(());
+        self.transport.receive(peer, |header, payload| {
+            let header = Header::decode(header);
+            let whole = header.kind == Kind::Eager && header.len() == payload.len();
+            if whole && wanted.accepts(header.envelope) && payload.len() <= buffer.len() {
+                buffer.unpack(0, payload);
+                self.protocol.peers.get(peer).announced_from += 1;
+                status = Ok(header.status());
+            }
+            status.is_ok()
+        })?;
+        Some(status)
+    }
+}
+
+impl Protocol {
+    #[inline(always)]
+    pub fn start_receive(&mut self, index: Index, wanted: Envelope, buffer: Buffer) {
+        let slot = self.slots.activate(index, 1);
+        (slot.buffer, slot.undo) = (Some(buffer), Undo::Posted(wanted));
+        match self.unexpected.find_message(wanted) {
+            None => self.posted.push(Posted { envelope: wanted, index }),
+            Some(position) => {
+                let arrival = self.take_unexpected(position);
+                self.deliver_arrival(index, &arrival);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn take_posted(&mut self, message: Envelope) -> Option<Index> {
+        self.posted.find_receive(message).map(|position| self.posted.remove(position).index)
+    }
+
+    pub fn take_unexpected(&mut self, position: usize) -> Arrival {
+        let arrival = self.unexpected.remove(position);
+        self.unexpected_bytes -= arrival.cost();
+        while self.unexpected_bytes <= self.unexpected_limit / 2
+            && let Some(peer) = self.throttled.pop()
+        {
+            self.peers.get(peer).is_throttled = false;
+            self.answer(peer, Kind::Resume, 0);
+        }
+        arrival
+    }
+
+    /// Gives the receive at `index`, which has its buffer, a message that came earlier.
+    pub fn deliver_arrival(&mut self, index: Index, arrival: &Arrival) {
+        self.deliver(index, arrival.peer, arrival.number, &arrival.header, &arrival.data);
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, index: Index, peer: Process, number: u64, header: &Header, data: &[u8]) {
+        self.slots.at(index).matched(header.status());
+        if header.kind != Kind::Eager {
+            self.answer(peer, Kind::Accept, number);
+        }
+        if header.kind == Kind::Offer {
+            self.peers.get(peer).accepted.push_back(index);
+        } else {
+            self.store(peer, index, 0, header.len(), data);
+        }
+    }
+
+    #[inline(always)]
+    fn store(&mut self, peer: Process, index: Index, offset: usize, total: usize, data: &[u8]) {
+        self.slots.at(index).store(offset, data);
+        match offset + data.len() {
+            received if received == total => self.slots.advance(index),
+            received => {
+                self.peers.get(peer).inflow = Some(Inflow::Matched { index, received, total })
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn on_message(
+        &mut self,
+        peer: Process,
+        header: &Header,
+        payload: &[u8],
+        receive: Option<Index>,
+    ) {
+        let announced = &mut self.peers.get(peer).announced_from;
+        *announced += 1;
+        let number = *announced;
+        match receive {
+            Some(index) => self.deliver(index, peer, number, header, payload),
+            None => {
+                let data = SmallVec::with_capacity(if header.kind == Kind::Offer {
+                    0
+                } else {
+                    header.len()
+                });
+                self.keep(Arrival { header: *header, peer, number, data }, payload);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, mut arrival: Arrival, payload: &[u8]) {
+        let peer = arrival.peer;
+        arrival.data.extend_from_slice(payload);
+        if arrival.header.kind == Kind::Eager && arrival.data.len() < arrival.header.len() {
+            self.peers.get(peer).inflow = Some(Inflow::Unmatched(arrival));
+            return;
+        }
+        self.unexpected_bytes += arrival.cost();
+        self.unexpected.push(arrival);
+        if self.unexpected_bytes > self.unexpected_limit
+            && !std::mem::replace(&mut self.peers.get(peer).is_throttled, true)
+        {
+            self.throttled.push(peer);
+            self.answer(peer, Kind::Throttle, 0);
+        }
+    }
+
+    #[inline(never)]
+    fn on_other_frame(&mut self, process: Process, header: &Header, payload: &[u8]) {
+        let (peer, message) = (self.peers.get(process), (process, header.value));
+        match header.kind {
+            Kind::Bulk => {
+                let index = peer.accepted.pop_front().expect("bulk data follows an accepted offer");
+                self.store(process, index, 0, header.len(), payload);
+            }
+            Kind::More => match peer.inflow.take().expect("more data follows a first frame") {
+                Inflow::Matched { index, received, total } => {
+                    self.store(process, index, received, total, payload)
+                }
+                Inflow::Unmatched(arrival) => match self.take_posted(arrival.envelope()) {
+                    None => self.keep(arrival, payload),
+                    Some(index) => {
+                        self.deliver_arrival(index, &arrival);
+                        self.on_other_frame(process, header, payload);
+                    }
+                },
+            },
+            Kind::Accept => self.on_accept(message),
+            Kind::Cancel => {
+                let meant = |arrival: &Arrival| (arrival.peer, arrival.number) == message;
+                let position = self.unexpected.find_exact(header.envelope, meant);
+                let dropped = position.map(|position| self.take_unexpected(position));
+                self.answer(
+                    process,
+                    dropped.map_or(Kind::NotCancelled, |_| Kind::Cancelled),
+                    header.value,
+                );
+            }
+            Kind::Cancelled | Kind::NotCancelled => {
+                self.on_cancel_answer(message, header.kind == Kind::Cancelled)
+            }
+            Kind::Throttle => (peer.throttles_us, peer.allowance) = (true, 0),
+            Kind::Resume => peer.throttles_us = false,
+            Kind::Eager | Kind::Synchronous | Kind::Offer => {
+                unreachable!("these announce a message")
+            }
+        }
+    }
+}

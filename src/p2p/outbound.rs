@@ -1,0 +1,216 @@
+//! The sender's half of the protocols.
+
+use super::header::{Header, Kind};
+use super::inbound::ENVELOPE_COST;
+use super::lane::{Engine, Numbered, Peer, Protocol};
+use super::payload::fill;
+use super::slots::{Index, Undo};
+use crate::datatype::Buffer;
+use crate::transport::shm::Endpoint;
+use crate::transport::{Process, Transport};
+
+/// How much a sender may send eagerly without looking at what the receiver says.
+const ALLOWANCE: usize = 1 << 20;
+
+/// A send, or a `Cancel`, that has frames left to go.
+pub struct Outgoing {
+    header: Header,
+    /// Both are absent for a `Cancel`.
+    send: Option<(Index, Buffer)>,
+    sent: usize,
+}
+
+impl Engine {
+    /// Sends an eager message if that takes one frame and no waiting, and returns its number.
+    #[inline(always)]
+    pub fn send_at_once(
+        &mut self,
+        process: Process,
+        header: &Header,
+        buffer: &Buffer,
+    ) -> Option<u64> {
+        let (len, eager_limit) = (header.len(), self.protocol.eager_limit);
+        let peer = self.protocol.peers.get(process);
+        if len > Endpoint::WHOLE.min(eager_limit) || !peer.outbox.is_empty() {
+            return None;
+        }
+        let allowance = peer.allowance.checked_sub(len + ENVELOPE_COST)?;
+        self.transport.send(process, &header.encode(), len, |payload| fill(payload, buffer, 0))?;
+        peer.allowance = allowance;
+        peer.announced_to += 1;
+        Some(peer.announced_to)
+    }
+
+    /// Starts the request at `index` on a message of kind `Eager` or `Synchronous`.
+    #[inline(always)]
+    pub fn start_send(&mut self, index: Index, peer: Process, header: Header, buffer: &Buffer) {
+        if header.kind == Kind::Eager
+            && let Some(number) = self.send_at_once(peer, &header, buffer)
+        {
+            let undo = Undo::Announced { peer, envelope: header.envelope, number };
+            self.protocol.slots.activate(index, 0).undo = undo;
+        } else {
+            self.queue_send(index, peer, header, buffer);
+        }
+    }
+
+    #[inline(never)]
+    fn queue_send(&mut self, index: Index, peer: Process, mut header: Header, buffer: &Buffer) {
+        let limit = self.protocol.eager_limit;
+        let limit = if header.kind == Kind::Eager { limit } else { limit.min(Endpoint::WHOLE) };
+        if header.len() > limit || !self.spend_allowance(peer, header.len() + ENVELOPE_COST) {
+            header.kind = Kind::Offer;
+        }
+        self.protocol.slots.activate(index, 1).undo = Undo::Queued(peer);
+        let outgoing = Outgoing { header, send: Some((index, buffer.clone())), sent: 0 };
+        self.protocol.backlogged(peer).outbox.push_back(outgoing);
+        self.flush_to(peer);
+    }
+
+    fn spend_allowance(&mut self, process: Process, cost: usize) -> bool {
+        let peer = self.protocol.peers.get(process);
+        if peer.allowance < cost {
+            if peer.announced_to > 0 {
+                self.drain(process);
+            }
+            let peer = self.protocol.peers.get(process);
+            if peer.throttles_us {
+                return false;
+            }
+            peer.allowance = ALLOWANCE + cost;
+        }
+        self.protocol.peers.get(process).allowance -= cost;
+        true
+    }
+
+    /// Sends what there is room for, and says whether anything went.
+    #[inline(always)]
+    pub fn flush(&mut self) -> bool {
+        !self.protocol.backlog.is_empty() && self.flush_backlog()
+    }
+
+    #[inline(never)]
+    fn flush_backlog(&mut self) -> bool {
+        let mut backlog = std::mem::take(&mut self.protocol.backlog);
+        let mut moved = false;
+        backlog.retain(|&process| {
+            moved |= self.flush_to(process);
+            let peer = self.protocol.peers.get(process);
+            peer.in_backlog = !(peer.answers.is_empty() && peer.outbox.is_empty());
+            peer.in_backlog
+        });
+        self.protocol.backlog = backlog;
+        moved
+    }
+
+    fn flush_to(&mut self, process: Process) -> bool {
+        let Self { transport, protocol: Protocol { peers, slots, unaccepted, .. } } = self;
+        let peer = peers.get(process);
+        let mut moved = false;
+        while let Some(answer) = peer.answers.front() {
+            if transport.send(process, &answer.encode(), 0, |_| ()).is_none() {
+                return moved;
+            }
+            peer.answers.pop_front();
+            moved = true;
+        }
+        // Stopping now and then lets a rank that also receives keep its peer busy.
+        let mut budget = ALLOWANCE / 4;
+        while let Some(Outgoing { header, send, sent }) = peer.outbox.front_mut()
+            && budget > 0
+        {
+            let (kind, total) = (header.kind, header.len());
+            let len =
+                if kind.carries_data() { (total - *sent).min(transport.piece(total)) } else { 0 };
+            let write =
+                |payload: &mut [u8]| send.iter().for_each(|(_, data)| fill(payload, data, *sent));
+            let Some(len) = transport.send(process, &header.encode(), len, write) else { break };
+            (moved, *sent, budget) = (true, *sent + len, budget.saturating_sub(len));
+            let index = send.as_ref().map(|&(index, _)| index);
+            if let Some(index) = index.filter(|_| kind.announces()) {
+                peer.announced_to += 1;
+                let (envelope, number) = (header.envelope, peer.announced_to);
+                slots.at(index).undo = Undo::Announced { peer: process, envelope, number };
+            }
+            if kind.carries_data() && *sent < total {
+                header.kind = Kind::More;
+                continue;
+            }
+            let outgoing = peer.outbox.pop_front().unwrap();
+            match (kind, index) {
+                (Kind::Synchronous | Kind::Offer, _) => {
+                    unaccepted.insert((process, peer.announced_to), outgoing);
+                }
+                (_, Some(index)) => slots.advance(index),
+                (_, None) => {}
+            }
+        }
+        moved
+    }
+}
+
+impl Protocol {
+    /// The peer, marked as having frames to send.
+    pub fn backlogged(&mut self, process: Process) -> &mut Peer {
+        let peer = self.peers.get(process);
+        if !std::mem::replace(&mut peer.in_backlog, true) {
+            self.backlog.push(process);
+        }
+        peer
+    }
+
+    pub fn answer(&mut self, peer: Process, kind: Kind, number: u64) {
+        self.backlogged(peer).answers.push_back(Header::control(kind, number));
+    }
+
+    pub fn on_accept(&mut self, message: Numbered) {
+        let mut outgoing = self.unaccepted.remove(&message).expect("only our offers are accepted");
+        match (outgoing.header.kind, &outgoing.send) {
+            (Kind::Synchronous, &Some((index, _))) => self.slots.advance(index),
+            _ => {
+                outgoing.header.kind = Kind::Bulk;
+                self.backlogged(message.0).outbox.push_back(outgoing);
+            }
+        }
+    }
+
+    pub fn cancel(&mut self, index: Index) {
+        let slot = self.slots.at(index);
+        match std::mem::take(&mut slot.undo) {
+            Undo::Nothing => return,
+            Undo::Announced { peer, envelope, number } => {
+                slot.outstanding += 1;
+                self.cancelling.insert((peer, number), index);
+                // It goes behind the message's data, so the receiver has all of that by then.
+                let header = Header { envelope, ..Header::control(Kind::Cancel, number) };
+                return self.backlogged(peer).outbox.push_back(Outgoing {
+                    header,
+                    send: None,
+                    sent: 0,
+                });
+            }
+            Undo::Queued(peer) => {
+                let outbox = &mut self.peers.get(peer).outbox;
+                let ours =
+                    |queued: &Outgoing| queued.send.as_ref().is_some_and(|send| send.0 == index);
+                outbox
+                    .remove(outbox.iter().position(ours).expect("a queued send is in the outbox"));
+            }
+            Undo::Posted(envelope) => {
+                let position = self.posted.find_exact(envelope, |posted| posted.index == index);
+                self.posted.remove(position.expect("a posted receive is in the queue"));
+            }
+        }
+        self.slots.at(index).status.cancelled = true;
+        self.slots.advance(index);
+    }
+
+    pub fn on_cancel_answer(&mut self, message: Numbered, cancelled: bool) {
+        let index = self.cancelling.remove(&message).expect("only our cancels are answered");
+        self.slots.at(index).status.cancelled = cancelled;
+        if cancelled && self.unaccepted.remove(&message).is_some() {
+            self.slots.advance(index);
+        }
+        self.slots.advance(index);
+    }
+}

@@ -1,0 +1,102 @@
+//! Moving everything along, and waiting politely when nothing moves.
+
+use std::time::{Duration, Instant};
+
+use super::lane::{Lane, node};
+use crate::sync::threaded;
+use crate::transport::LANES;
+use crate::transport::shm::Sleeper;
+
+/// Idle rounds before a rank that has a CPU to itself starts to offer it to others.
+const SPINS: u32 = 1000;
+/// How long a rank yields before it sleeps. Waking takes a few hundredths of this.
+const YIELDING: Duration = Duration::from_millis(2);
+/// A thread looks at other threads' lanes once in this many idle rounds.
+const VISITING_INTERVAL: u32 = 64;
+
+/// Tells other threads that what they wait for may have happened.
+#[inline(always)]
+pub fn wake_other_threads() {
+    if threaded() {
+        node().doorbell(node().me).ring();
+    }
+}
+
+impl Lane {
+    /// Says whether anything moved. A lane that another thread holds is left to that thread.
+    #[inline(always)]
+    fn progress(&self) -> bool {
+        let Some(mut engine) = self.engine.try_lock() else { return false };
+        let moved = engine.drain_all() | engine.flush();
+        if !engine.protocol.slots.departed.is_empty() {
+            let departed = std::mem::take(&mut engine.protocol.slots.departed);
+            drop(engine);
+            departed.iter().for_each(|hooks| _ = hooks.free());
+        } else {
+            drop(engine);
+        }
+        let moved = moved | self.poll_tasks();
+        if moved {
+            wake_other_threads();
+        }
+        moved
+    }
+}
+
+#[inline(always)]
+fn progress_all() -> bool {
+    (0..LANES).filter_map(Lane::opened).fold(false, |moved, lane| lane.progress() | moved)
+}
+
+/// The progress that a call such as `MPI_Test` makes. Loops of such calls give way in a crowd.
+#[inline]
+pub fn poll_once() {
+    if !progress_all() && node().is_crowded() {
+        std::thread::yield_now();
+    }
+}
+
+/// Makes progress, mostly on `lane`, until `ready` gives a value.
+#[inline(always)]
+pub fn wait_until<T>(lane: Option<&Lane>, mut ready: impl FnMut() -> Option<T>) -> T {
+    let mut waiter = Waiter::default();
+    loop {
+        if let Some(value) = ready() {
+            return value;
+        }
+        waiter.round(lane);
+    }
+}
+
+#[derive(Default)]
+struct Waiter {
+    idle_rounds: u32,
+    yielding_since: Option<Instant>,
+    sleeper: Option<Sleeper>,
+}
+
+impl Waiter {
+    #[inline(never)]
+    fn round(&mut self, lane: Option<&Lane>) {
+        let spinning = self.idle_rounds < SPINS && !node().is_crowded();
+        self.idle_rounds = self.idle_rounds.saturating_add(1);
+        let stays_home = spinning && !self.idle_rounds.is_multiple_of(VISITING_INTERVAL);
+        if lane.filter(|_| stays_home).map_or_else(progress_all, Lane::progress) {
+            *self = Self::default();
+        } else if !spinning {
+            self.give_way();
+        }
+    }
+
+    fn give_way(&mut self) {
+        if let Some(sleeper) = &mut self.sleeper {
+            return sleeper.rest(node().doorbell(node().me));
+        }
+        std::thread::yield_now();
+        if self.idle_rounds > 2
+            && self.yielding_since.get_or_insert_with(Instant::now).elapsed() > YIELDING
+        {
+            self.sleeper = Some(Sleeper::default());
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Transports move frames between processes, in order. They know nothing of tags or datatypes.
+
+mod arena;
+pub mod shm;
+
+pub use arena::Arena;
+
+/// A process's number in the job.
+pub type Process = u32;
+
+/// Threads on different lanes share no rings, queues or locks.
+pub const LANES: usize = 4;
+
+/// The part of a frame that the protocols above define.
+pub type HeaderBytes = [u8; 28];
+
+/// One lane's connections to every process.
+pub trait Transport {
+    /// A payload up to this size always travels in one frame.
+    const WHOLE: usize;
+
+    /// The payload size at which a message of `total` bytes is best cut.
+    fn piece(&self, total: usize) -> usize;
+
+    /// Sends a frame whose payload `fill` writes, and returns the payload's size: `len`, or less
+    /// if `len` exceeds [`Self::WHOLE`]. `None` means that there is no room now.
+    fn send(
+        &mut self,
+        peer: Process,
+        header: &HeaderBytes,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Option<usize>;
+
+    /// Shows `take` the next frame from `peer`, which is consumed if `take` returns true.
+    /// `None` means that no frame has arrived.
+    fn receive(
+        &mut self,
+        peer: Process,
+        take: impl FnOnce(&HeaderBytes, &[u8]) -> bool,
+    ) -> Option<bool>;
+
+    /// The processes that have sent anything, in the order of their first frames.
+    fn sender(&mut self, index: usize) -> Option<Process>;
+}

@@ -1,0 +1,250 @@
+//! A board: shared slots on which each member of a group posts notices for all the others.
+//!
+//! A member writes only its own panel. It holds a page of slots, a stamp that says how far the
+//! member has read, and an arena for payloads that don't fit a slot.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use super::Node;
+use super::doorbell::Doorbell;
+use super::layout::PANEL;
+use crate::transport::{Arena, Process};
+
+const INLINE: usize = 32;
+const OPENING_SLOTS: u64 = 32;
+const LATER_SLOTS: u64 = 31;
+const SLOTS: usize = (OPENING_SLOTS + LATER_SLOTS) as usize;
+const STEP_BITS: u32 = 26;
+
+/// A step within a turn. Members take turns in the same order, so one that gives up in the middle
+/// of a turn is in step again at the next.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    #[inline(always)]
+    pub fn opening(turn: u64) -> Self {
+        Self((turn + 1) << STEP_BITS)
+    }
+
+    #[inline(always)]
+    pub fn after(self, steps: usize) -> Self {
+        Self(self.0 + steps as u64)
+    }
+
+    #[inline(always)]
+    pub fn end_of_turn(self) -> Self {
+        Self(self.0 | ((1 << STEP_BITS) - 1))
+    }
+
+    /// Openings have slots of their own, so short turns can run far ahead of slow readers.
+    #[inline(always)]
+    fn slot(self) -> usize {
+        let (turn, step) = (self.0 >> STEP_BITS, self.0 % (1 << STEP_BITS));
+        let slot = match step {
+            0 => turn % OPENING_SLOTS,
+            _ => OPENING_SLOTS + (11 * turn + step) % LATER_SLOTS,
+        };
+        slot as usize
+    }
+}
+
+/// What travels with a payload, for the reader to check.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Notice {
+    pub total: usize,
+    pub signature: u32,
+}
+
+#[repr(C, align(64))]
+struct Slot {
+    stamp: AtomicU64,
+    body: UnsafeCell<Body>,
+}
+
+#[repr(C)]
+struct Body {
+    notice: Notice,
+    offset: u32,
+    len: u32,
+    inline: [u8; INLINE],
+}
+
+#[repr(C)]
+struct Head {
+    slots: [Slot; SLOTS],
+    /// The member needs no notice up to this stamp any more.
+    released: AtomicU64,
+}
+
+// SAFETY: a body is written only while no reader wants it.
+unsafe impl Sync for Head {}
+
+struct Member {
+    panel: usize,
+    offset: usize,
+    head: &'static Head,
+    doorbell: &'static Doorbell,
+}
+
+pub struct Board {
+    node: &'static Node,
+    members: Box<[Member]>,
+    me: usize,
+    arena: Arena<Stamp>,
+    /// The stamps in our slots. Reading the slots themselves would pull them from the readers.
+    posted: [Stamp; SLOTS],
+    /// What every member is known to have released.
+    floor: Stamp,
+}
+
+impl Board {
+    /// The largest payload. Several fit a panel, so that posting overlaps reading.
+    pub const PAYLOAD: usize = PANEL / 8;
+
+    /// Claims a panel per member, leaving at least the fraction `spare` of all panels to others.
+    pub fn claim(node: &Node, members: usize, spare: f64) -> Option<Vec<u32>> {
+        let claims = claims(node);
+        let usable = (claims.len() as f64 * (1.0 - spare)) as usize;
+        // The count is one too high, so that the last member out can clean before it frees.
+        let take = |&panel: &usize| {
+            let claim = &claims[panel];
+            claim.load(Relaxed) == 0
+                && claim.compare_exchange(0, members as u32 + 1, Acquire, Relaxed).is_ok()
+        };
+        let panels: Vec<_> =
+            (0..usable).filter(take).take(members).map(|panel| panel as u32).collect();
+        if panels.len() < members {
+            panels.iter().for_each(|&panel| claims[panel as usize].store(0, Release));
+            return None;
+        }
+        Some(panels)
+    }
+
+    /// # Safety
+    /// The panels come from one [`Self::claim`], and each member opens them once, as a different `me`.
+    pub unsafe fn open(
+        node: &'static Node,
+        members: impl Iterator<Item = (u32, Process)>,
+        me: usize,
+    ) -> Self {
+        let member = |(panel, process)| {
+            let offset = node.layout.panels.offset(panel as usize);
+            // SAFETY: the layout puts a panel there.
+            let head = unsafe { node.memory().at(offset) };
+            Member { panel: panel as usize, offset, head, doorbell: node.doorbell(process) }
+        };
+        let (members, arena) =
+            (members.map(member).collect(), Arena::new(PANEL - size_of::<Head>()));
+        Self { node, members, me, arena, posted: [Stamp::default(); _], floor: Stamp::default() }
+    }
+
+    /// Posts `len` bytes that `fill` writes, unless slow readers leave no room.
+    #[inline(always)]
+    pub fn try_post(
+        &mut self,
+        stamp: Stamp,
+        notice: Notice,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let Self { members, me, floor, .. } = self;
+        let mut released = |stamp| {
+            if *floor < stamp {
+                *floor = lowest_released(members, *me);
+            }
+            *floor >= stamp
+        };
+        if !released(self.posted[stamp.slot()]) {
+            return false;
+        }
+        let own = &members[*me];
+        let slot = &own.head.slots[stamp.slot()];
+        // SAFETY: everyone has released the slot's last notice.
+        let body = unsafe { &mut *slot.body.get() };
+        if len <= INLINE {
+            fill(&mut body.inline[..len]);
+        } else {
+            let Ok(start) = self.arena.lease(len, stamp, released) else { return false };
+            let offset = size_of::<Head>() + start;
+            // SAFETY: the lease makes these bytes ours until the notice is published.
+            fill(unsafe { self.node.memory().bytes_mut(own.offset + offset, len) });
+            body.offset = offset as u32;
+        }
+        (body.notice, body.len) = (notice, len as u32);
+        slot.stamp.store(stamp.0, Release);
+        self.posted[stamp.slot()] = stamp;
+        self.wake_members();
+        true
+    }
+
+    /// Another member's notice, if it is posted. We must not have released `stamp`.
+    #[inline(always)]
+    pub fn read(&self, member: usize, stamp: Stamp) -> Option<(Notice, &[u8])> {
+        let member = &self.members[member];
+        let slot = &member.head.slots[stamp.slot()];
+        if slot.stamp.load(Acquire) != stamp.0 {
+            return None;
+        }
+        // SAFETY: the writer leaves a published notice alone until everyone has released it.
+        let body = unsafe { &*slot.body.get() };
+        let payload = body.inline.get(..body.len as usize).unwrap_or_else(|| {
+            // SAFETY: as above.
+            unsafe {
+                self.node.memory().slice(member.offset + body.offset as usize, body.len as usize)
+            }
+        });
+        Some((body.notice, payload))
+    }
+
+    /// Whether `member` has left `stamp`'s turn, and so will post no more in it.
+    pub fn has_left(&self, member: usize, stamp: Stamp) -> bool {
+        self.members[member].head.released.load(Acquire) >= stamp.end_of_turn().0
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, stamp: Stamp) {
+        self.members[self.me].head.released.store(stamp.0, Release);
+        self.wake_members();
+    }
+
+    /// Everyone has posted in `stamp`'s turn, which saves asking them about earlier turns.
+    #[inline(always)]
+    pub fn note_all_present(&mut self, stamp: Stamp) {
+        self.floor = self.floor.max(Stamp(stamp.end_of_turn().0 - (1 << STEP_BITS)));
+    }
+
+    #[inline(always)]
+    fn wake_members(&self) {
+        self.members.iter().for_each(|member| member.doorbell.ring());
+    }
+}
+
+fn lowest_released(members: &[Member], me: usize) -> Stamp {
+    let others = members.iter().enumerate().filter(|&(index, _)| index != me);
+    Stamp(others.map(|(_, member)| member.head.released.load(Acquire)).min().unwrap_or(u64::MAX))
+}
+
+fn claims(node: &Node) -> &'static [AtomicU32] {
+    let claims = node.layout.panel_claims;
+    // SAFETY: the layout puts this type there.
+    unsafe { node.memory().slice(claims.offset(0), claims.count) }
+}
+
+impl Drop for Board {
+    /// Payload pages stay, for the next board: touching new ones is slow.
+    fn drop(&mut self) {
+        let claims = claims(self.node);
+        if claims[self.members[0].panel].fetch_sub(1, AcqRel) > 2 {
+            return;
+        }
+        for member in &self.members {
+            member.head.slots.iter().for_each(|slot| slot.stamp.store(0, Relaxed));
+            member.head.released.store(0, Relaxed);
+            claims[member.panel].store(0, Release);
+        }
+    }
+}

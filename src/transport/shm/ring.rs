@@ -1,0 +1,116 @@
+//! A queue of cache lines from one writer to one reader.
+//!
+//! Each line carries its own flag, so a small message moves one line. The writer reads the
+//! reader's position only when it seems to be out of room.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::primitives::{AtomicU32, AtomicU64, UnsafeCell};
+
+/// The flag holds the low bits of the line's position, and above them a number of the writer's.
+const POSITION_BITS: u32 = 12;
+pub const MOST_CELLS: usize = 1 << (POSITION_BITS - 1);
+
+#[repr(C, align(64))]
+pub struct Cell<Body> {
+    pub flag: AtomicU32,
+    pub body: UnsafeCell<Body>,
+}
+
+/// Zeroed memory is an empty ring. The number of cells is a power of two, up to [`MOST_CELLS`].
+pub struct Ring<Body: 'static> {
+    pub cells: &'static [Cell<Body>],
+    pub consumed: &'static AtomicU64,
+}
+
+// SAFETY: a body belongs to the writer until its flag is set, and then to the reader.
+unsafe impl<Body: Send> Send for Ring<Body> {}
+
+impl<Body> Ring<Body> {
+    #[inline(always)]
+    fn cell(&self, position: u64) -> &Cell<Body> {
+        &self.cells[position as usize & (self.cells.len() - 1)]
+    }
+}
+
+#[inline(always)]
+fn low_bits(position: u64) -> u32 {
+    position as u32 % (1 << POSITION_BITS)
+}
+
+pub struct Writer<Body: 'static> {
+    ring: Ring<Body>,
+    written: u64,
+    known_consumed: u64,
+}
+
+impl<Body> Writer<Body> {
+    /// # Safety
+    /// The ring is empty and gets no other writer.
+    pub unsafe fn new(ring: Ring<Body>) -> Self {
+        Self { ring, written: 0, known_consumed: 0 }
+    }
+
+    #[inline(always)]
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+
+    /// Whether the reader is done with the first `count` cells.
+    #[inline(always)]
+    pub fn has_consumed(&mut self, count: u64) -> bool {
+        if self.known_consumed < count {
+            self.known_consumed = self.ring.consumed.load(Acquire);
+        }
+        self.known_consumed >= count
+    }
+
+    #[inline(always)]
+    pub fn has_room(&mut self) -> bool {
+        self.has_consumed((self.written + 1).saturating_sub(self.ring.cells.len() as u64))
+    }
+
+    /// Publishes a cell and a `number` below 2^20, if there is room.
+    #[inline(always)]
+    pub fn push(&mut self, number: u32, write: impl FnOnce(&mut Body)) -> bool {
+        if !self.has_room() {
+            return false;
+        }
+        let cell = self.ring.cell(self.written);
+        // SAFETY: the reader is done with this cell.
+        cell.body.with_mut(|body| write(unsafe { &mut *body }));
+        cell.flag.store(number << POSITION_BITS | low_bits(self.written + 1), Release);
+        self.written += 1;
+        true
+    }
+}
+
+pub struct Reader<Body: 'static> {
+    ring: Ring<Body>,
+    consumed: u64,
+}
+
+impl<Body> Reader<Body> {
+    /// # Safety
+    /// The ring has had no reader and gets no other.
+    pub unsafe fn new(ring: Ring<Body>) -> Self {
+        Self { ring, consumed: 0 }
+    }
+
+    /// Shows `take` the next cell, if it is there, and consumes it if `take` returns true.
+    #[inline(always)]
+    pub fn pop(&mut self, take: impl FnOnce(u32, &Body) -> bool) -> Option<bool> {
+        let cell = self.ring.cell(self.consumed);
+        let flag = cell.flag.load(Acquire);
+        if low_bits(flag.into()) != low_bits(self.consumed + 1) {
+            return None;
+        }
+        // SAFETY: the writer leaves a published cell alone until it is consumed.
+        let taken = cell.body.with(|body| take(flag >> POSITION_BITS, unsafe { &*body }));
+        if taken {
+            self.consumed += 1;
+            self.ring.consumed.store(self.consumed, Release);
+        }
+        Some(taken)
+    }
+}

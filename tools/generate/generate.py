@@ -1,0 +1,37 @@
+"""Writes the generated files, or with --check fails if one is stale."""
+
+import sys
+from pathlib import Path
+
+import bodies
+import header
+import signatures
+import table
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def outputs() -> dict[str, str]:
+    calls, callbacks = signatures.load()
+    known = bodies.scan(ROOT / "src/api")
+    served = [(call, body) for call in calls if (body := bodies.find(call, known))]
+    constants = (ROOT / "abi/mpich/src/constants.rs").read_text()
+    return {
+        "src/api/table.rs": table.render(served),
+        "include/mpi_constants.h": header.constants(constants),
+        "include/mpi_prototypes.h": header.prototypes([call for call, _ in served], callbacks),
+    }
+
+
+def main() -> None:
+    for name, text in outputs().items():
+        path = ROOT / name
+        if path.exists() and path.read_text() == text:
+            continue
+        if "--check" in sys.argv:
+            sys.exit(f"{name} is stale: run `make generate`")
+        path.write_text(text)
+
+
+if __name__ == "__main__":
+    main()
