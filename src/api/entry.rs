@@ -24,7 +24,8 @@ macro_rules! export {
         unsafe extern "C-unwind" fn $profiled($($parameter: $type),*) -> $result {
             $crate::api::entry::enter::<A, _>(
                 &stringify!($name),
-                || None $(.or_else(|| $crate::api::entry::Culprit::scope($culprit)))?,
+                // SAFETY: the caller follows the standard.
+                || None $(.or(unsafe { $crate::api::entry::Culprit::scope($culprit) }))?,
                 #[inline(always)]
                 || {
                     $crate::api::entry::$when()?;
@@ -89,19 +90,21 @@ impl<T> Outcome for Plain<T> {
 
 /// An argument that names the object on which errors are raised.
 pub trait Culprit {
-    fn scope(self) -> Option<Shared<Scope>>;
+    /// # Safety
+    /// This is an argument of an MPI call that has not returned yet.
+    unsafe fn scope(self) -> Option<Shared<Scope>>;
 }
 
 impl<A: Abi, K: Object> Culprit for Handle<A, K> {
-    fn scope(self) -> Option<Shared<Scope>> {
+    unsafe fn scope(self) -> Option<Shared<Scope>> {
         K::table().get(self.id())?.scope().cloned()
     }
 }
 
 impl<A: Abi, K: Object> Culprit for *mut Handle<A, K> {
-    fn scope(self) -> Option<Shared<Scope>> {
-        // SAFETY: this is an in-out argument of a call that has not returned.
-        unsafe { self.as_ref() }?.scope()
+    unsafe fn scope(self) -> Option<Shared<Scope>> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.as_ref()?.scope() }
     }
 }
 
