@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[1]
 COHORT = ROOT / "target/prefix"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 
+# Keeps the mpiexec of MPICH, MVAPICH or Intel MPI on loopback, and away from ssh.
+HYDRA_ON_THIS_NODE = ["-launcher", "fork", "-hosts", "127.0.0.1"]
 # How long a launcher has to end its ranks once it is told to.
 GRACE_SECONDS = 5
 

@@ -11,7 +11,6 @@ import jobs
 SOURCE = Path(__file__).with_suffix(".c")
 RANKS = 3
 SECONDS = 60
-ON_THIS_NODE = ["-launcher", "fork", "-hosts", "127.0.0.1"]
 
 
 def strays(job: jobs.Job, prefix: Path) -> str | None:
@@ -46,8 +45,8 @@ def test(cohort: Path, scratch: Path) -> list[bool]:
     }
     launchers: dict[str, jobs.Command] = {
         "Cohort": [cohort / "bin/mpiexec"],
-        "MPICH": [mpich / "bin/mpiexec", *ON_THIS_NODE],
-        "Intel": [intel / "bin/mpiexec", *ON_THIS_NODE],
+        "MPICH": [mpich / "bin/mpiexec", *jobs.HYDRA_ON_THIS_NODE],
+        "Intel": [intel / "bin/mpiexec", *jobs.HYDRA_ON_THIS_NODE],
     }
 
     job = launch(launchers["MPICH"], plain, {})

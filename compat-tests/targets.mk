@@ -1,5 +1,11 @@
 # Outside suites and benchmarks, run on target/prefix. ARGS reaches the runner: try ARGS=--help.
-.PHONY: conformance imb substitution
+.PHONY: conformance imb substitution bench test-runners
 
 conformance imb substitution: all
 	compat-tests/$@.py $(ARGS)
+
+bench: all
+	benches/run $(ARGS)
+
+test-runners:
+	PYTHONPATH=compat-tests:benches python3 -m unittest -q test_runners test_score

@@ -1,0 +1,114 @@
+"""Builds the benchmark programs for one MPI, and runs them on it."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jobs
+from cases import START, Case
+from samples import ANY, Samples, classify
+
+SOURCES = Path(__file__).with_name("programs")
+OUTPUT = jobs.ROOT / "target/bench"
+PROGRAMS = {
+    "measure": ["measure.c", "distance.c", "point_to_point.c", "datatypes.c", "collectives.c"],
+    "start": ["start.c"],
+    "footprint": ["footprint.c"],
+}
+COMPILE = ["cc", "-O2", "-Wall", "-Wextra", "-D_GNU_SOURCE", "-pthread"]
+
+PEERS = {"mpich": "MPICH", "openmpi": "Open MPI", "mvapich": "MVAPICH", "intel": "Intel MPI"}
+CPUS = sorted(os.sched_getaffinity(0))[:2]
+JOB_SECONDS = 120
+# Starts are repeated for this long.
+START_SECONDS = 0.3
+FOOTPRINT_RANKS = 64
+FOOTPRINT_BLOCKS = [8, 64 << 10]
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    prefix: Path
+    # The installation whose header and library the programs are built against.
+    built_on: Path
+    launcher_options: list[str] = field(default_factory=list)
+    environment: jobs.Environment = field(default_factory=dict)
+
+    def program(self, name: str) -> Path:
+        program = OUTPUT / self.built_on.name / name
+        newest = max(path.stat().st_mtime for path in [Path(__file__), *SOURCES.iterdir()])
+        if not program.exists() or program.stat().st_mtime < newest:
+            program.parent.mkdir(parents=True, exist_ok=True)
+            lib = self.built_on / "lib"
+            flags = [f"-I{self.built_on}/include", f"-L{lib}", f"-Wl,-rpath-link,{lib}", "-lmpi"]
+            jobs.prepare([*COMPILE, *PROGRAMS[name], "-o", program, *flags], cwd=SOURCES)
+        return program
+
+    def saved_samples(self) -> Path:
+        """Named after the programs, so that samples of other code are never compared."""
+        code = b"".join(self.program(name).read_bytes() for name in ("measure", "start"))
+        digest = hashlib.sha256(code).hexdigest()[:12]
+        return jobs.CACHE / "cohort-bench" / f"{self.prefix.name}-{digest}.json"
+
+    def launch(self, ranks: int, program: str, *arguments: str) -> jobs.Job:
+        launcher = [f"{self.prefix}/bin/mpiexec", *self.launcher_options, "-n", str(ranks)]
+        env = {
+            "PATH": f"{self.prefix}/bin:{os.environ['PATH']}",
+            "LD_LIBRARY_PATH": self.prefix / "lib",
+            **self.environment,
+        }
+        job = jobs.run([*launcher, self.program(program), *arguments], JOB_SECONDS, env)
+        ours = f"library {self.prefix}/lib/" in job.output
+        if failure := job.failure() or (None if ours else "another library served it"):
+            sys.exit(f"{job.output[-2000:]}{self.name}: {program} {' '.join(arguments)}: {failure}")
+        return job
+
+    def measure(self, cases: list[Case], samples: Samples) -> None:
+        """Adds samples of `cases` to `samples`."""
+        for case in cases:
+            if case.kernel == START:
+                samples.add(case, ANY, *self._time_starts(case.ranks))
+        for ranks in sorted({case.ranks for case in cases if case.kernel != START}):
+            batch = {c.argument: c for c in cases if c.ranks == ranks and c.kernel != START}
+            with tempfile.NamedTemporaryFile() as shared:
+                job = self.launch(ranks, "measure", shared.name, *map(str, CPUS), *batch)
+            for argument, time, before, after in _records(job, "sample"):
+                # The cores may have moved during the sample.
+                if (distance := classify(float(before))) == classify(float(after)):
+                    samples.add(batch[argument], distance, float(time))
+
+    def _time_starts(self, ranks: int) -> list[float]:
+        seconds: list[float] = []
+        while sum(seconds) < START_SECONDS:
+            seconds.append(self.launch(ranks, "start").seconds)
+        return [time * 1e6 for time in seconds]
+
+    def footprint(self, block: int) -> float:
+        """Megabytes that the largest rank holds after all-to-alls of `block` bytes per pair."""
+        [[kibibytes]] = _records(self.launch(FOOTPRINT_RANKS, "footprint", str(block)), "footprint")
+        return int(kibibytes) * 1024 / 1e6
+
+
+def _records(job: jobs.Job, kind: str) -> Iterator[list[str]]:
+    return (line.split()[1:] for line in job.output.splitlines() if line.startswith(f"{kind} "))
+
+
+def cohort(prefix: Path) -> Library:
+    """Cohort runs the very binaries that MPICH and Intel MPI run."""
+    return Library("Cohort", prefix, jobs.peer_prefix("mpich-wheel"))
+
+
+def peer(key: str) -> Library:
+    """A peer with its default settings, told only that the job has one node of two cores."""
+    name, prefix = PEERS[key], jobs.peer_prefix(key)
+    if key == "openmpi":
+        options = ["--allow-run-as-root", "--oversubscribe", "--host", "localhost:2"]
+        return Library(name, prefix, prefix, options)
+    built_on = prefix if key == "mvapich" else jobs.peer_prefix("mpich-wheel")
+    intel: jobs.Environment = {"I_MPI_ROOT": prefix, "I_MPI_FABRICS": "shm"}
+    return Library(name, prefix, built_on, jobs.HYDRA_ON_THIS_NODE, intel if key == "intel" else {})
