@@ -1,5 +1,9 @@
 //! Groups: ordered sets of processes.
 
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
 use crate::transport::Process;
 
 pub struct Group {
@@ -10,12 +14,23 @@ pub struct Group {
 
 enum Members {
     /// Costs no memory per member, and covers most groups.
-    Strided {
-        first: Process,
-        stride: i32,
-        len: usize,
+    Strided { first: Process, stride: i32, len: usize },
+    Listed {
+        processes: Box<[Process]>,
+        /// Built on first use, since most groups are never searched.
+        ranks: OnceLock<Box<FxHashMap<Process, u32>>>,
     },
-    Listed(Box<[Process]>),
+}
+
+/// From the most alike to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Identical,
+    /// Two communicators with identical groups.
+    Congruent,
+    /// The same members in another order.
+    Similar,
+    Unequal,
 }
 
 impl Group {
@@ -34,7 +49,7 @@ impl Group {
         let members = if processes.windows(2).all(|pair| step(pair) == stride) {
             Members::Strided { first, stride, len: processes.len() }
         } else {
-            Members::Listed(processes.into())
+            Members::Listed { processes: processes.into(), ranks: OnceLock::new() }
         };
         Self { members, rank }
     }
@@ -43,7 +58,7 @@ impl Group {
     pub fn size(&self) -> usize {
         match &self.members {
             Members::Strided { len, .. } => *len,
-            Members::Listed(processes) => processes.len(),
+            Members::Listed { processes, .. } => processes.len(),
         }
     }
 
@@ -58,11 +73,51 @@ impl Group {
             Members::Strided { first, stride, .. } => {
                 first.wrapping_add_signed(rank as i32 * stride)
             }
-            Members::Listed(processes) => processes[rank],
+            Members::Listed { processes, .. } => processes[rank],
         }
     }
 
     pub fn processes(&self) -> impl ExactSizeIterator<Item = Process> + Clone {
         (0..self.size()).map(|rank| self.process(rank))
+    }
+
+    pub fn rank_of(&self, process: Process) -> Option<usize> {
+        match &self.members {
+            &Members::Strided { first, stride, len } => {
+                let (distance, stride) = (i64::from(process) - i64::from(first), i64::from(stride));
+                let rank = usize::try_from(distance / stride).ok()?;
+                (distance % stride == 0 && rank < len).then_some(rank)
+            }
+            Members::Listed { processes, ranks } => {
+                let index = || Box::new(processes.iter().copied().zip(0..).collect());
+                ranks.get_or_init(index).get(&process).map(|&rank| rank as usize)
+            }
+        }
+    }
+
+    pub fn intersection(&self, other: &Self) -> impl Iterator<Item = Process> {
+        self.processes().filter(|&process| other.rank_of(process).is_some())
+    }
+
+    pub fn difference(&self, other: &Self) -> impl Iterator<Item = Process> {
+        self.processes().filter(|&process| other.rank_of(process).is_none())
+    }
+
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.difference(other).next().is_none()
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.intersection(other).next().is_some()
+    }
+
+    pub fn likeness(&self, other: &Self) -> Likeness {
+        if self.processes().eq(other.processes()) {
+            Likeness::Identical
+        } else if self.size() == other.size() && self.is_within(other) {
+            Likeness::Similar
+        } else {
+            Likeness::Unequal
+        }
     }
 }

@@ -8,6 +8,7 @@ use super::args::Handle;
 use super::kinds::{Comm, Object, SELF, WORLD};
 use super::{codes, startup};
 use crate::error::{Class, Errhandler, Error, Result, Scope};
+use crate::handle::Id;
 use crate::sync::Shared;
 use crate::{error, job};
 
@@ -128,27 +129,23 @@ pub fn enter<A: Abi, T: Outcome>(
 #[inline(never)]
 fn raise<A: Abi>(call: &str, error: Error, culprit: Option<Shared<Scope>>) -> c_int {
     let code = codes::issue::<A>(&error, describe(call, &error));
-    match error.scope().cloned().or(culprit).or_else(default_scope) {
-        Some(scope) => invoke_handler(&scope, code, || abort::<A>(call, &error)),
-        None => abort::<A>(call, &error),
+    let chosen = responsible(error.scope().cloned().or(culprit));
+    match chosen.as_ref().map(|(handler, handle)| (&**handler, *handle)) {
+        None | Some((Errhandler::Fatal | Errhandler::Abort, _)) => abort::<A>(call, &error),
+        Some((Errhandler::Return, _)) => {}
+        Some((Errhandler::User { call, .. }, handle)) => call(handle, code),
     }
     code
 }
 
-/// Runs `scope`'s handler, or `fatal` if that ends the job.
-pub fn invoke_handler(scope: &Scope, code: c_int, fatal: impl FnOnce()) {
-    match &*scope.handler() {
-        Errhandler::Fatal | Errhandler::Abort => fatal(),
-        Errhandler::Return => {}
-        Errhandler::User { call, .. } => call(scope.handle(), code),
-    }
-}
-
-/// The standard sends errors without an object to `MPI_COMM_SELF`. Programs older than that rule
-/// set their handler on `MPI_COMM_WORLD`.
-fn default_scope() -> Option<Shared<Scope>> {
-    let scope = |id| Comm::table().get(id).map(|comm| comm.scope.clone());
-    scope(SELF).filter(|scope| scope.handler_was_chosen()).or_else(|| scope(WORLD))
+/// The handler for an error on `scope`, and the handle to pass to it.
+///
+/// The standard sends errors without an object to `MPI_COMM_SELF`. Where no handler was chosen,
+/// `MPI_COMM_WORLD`'s serves: programs written for MPICH count on that.
+fn responsible(scope: Option<Shared<Scope>>) -> Option<(Shared<Errhandler>, Id)> {
+    let scope_of = |id| Comm::table().get(id).map(|comm| comm.scope.clone());
+    let mut scopes = scope.or_else(|| scope_of(SELF)).into_iter().chain(scope_of(WORLD));
+    scopes.find_map(|scope| Some((scope.handler()?, scope.handle())))
 }
 
 pub fn describe(call: &str, error: &Error) -> String {

@@ -77,6 +77,7 @@ kinds! {
 pub const WORLD: Id = Id::predefined(1);
 pub const SELF: Id = Id::predefined(2);
 pub const ERRORS_ARE_FATAL: Id = Id::predefined(1);
+pub const GROUP_EMPTY: Id = Id::predefined(1);
 pub const MESSAGE_NO_PROC: Id = Id::predefined(1);
 
 /// What a datatype handle leads to.

@@ -21,5 +21,9 @@ mod table;
 
 pub mod collective;
 pub mod communicator;
+pub mod environment;
+pub mod errors;
+pub mod group;
+pub mod memory;
 pub mod p2p;
 pub mod startup;

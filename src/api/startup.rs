@@ -8,7 +8,7 @@ use std::thread::{self, ThreadId};
 
 use super::abi::{Abi, CEnum};
 use super::args::{Arg, Handle, Out};
-use super::kinds::{Comm, ERRORS_ARE_FATAL, Errhandler, Object, SELF, WORLD};
+use super::kinds::{Comm, Kind, Object, SELF, WORLD};
 use crate::coll::Barrier;
 use crate::error::{Error, Result};
 use crate::group::Group;
@@ -82,12 +82,13 @@ fn start<A: Abi>(level: ThreadLevel) -> Result {
     unsafe { set_threaded(level == ThreadLevel::Multiple) };
     THREADS.get_or_init(|| (level, thread::current().id()));
     let node = job::join()?;
-    let fatal = Errhandler::table().get(ERRORS_ARE_FATAL).expect("it is predefined");
     for (id, context, first, size) in
         [(WORLD, Context::WORLD, 0, node.processes()), (SELF, Context::SELF, node.me, 1)]
     {
         let group = Shared::new(Group::range(first, size, node.me));
-        Comm::define(id, Shared::new(Comm::new(context, group, None, fatal.clone())));
+        let comm = Comm::new(context, group, None, None);
+        *comm.name.lock() = Comm::PREDEFINED[id.index() - 1].into();
+        Comm::define(id, Shared::new(comm));
     }
     if node.me == 0 && settings::VERBOSE.value()? > 0 {
         let (library, abi) = (os::library::path(), A::NAME);

@@ -3,14 +3,16 @@
 use crate::coll::Team;
 use crate::error::{Errhandler, Owner, Scope};
 use crate::group::Group;
+use crate::info::Text;
 use crate::p2p::{Channel, Context};
-use crate::sync::Shared;
+use crate::sync::{Lock, Shared};
 
 pub struct Comm {
     /// For point-to-point messages. Its peers are the remote group, if there is one.
     pub channel: Channel,
     pub team: Shared<Team>,
     pub scope: Shared<Scope>,
+    pub name: Lock<Text>,
 }
 
 impl Comm {
@@ -19,13 +21,14 @@ impl Comm {
         context: Context,
         group: Shared<Group>,
         remote: Option<Shared<Group>>,
-        handler: Shared<Errhandler>,
+        handler: Option<Shared<Errhandler>>,
     ) -> Self {
         let rank = group.rank().expect("only members make a communicator");
         Self {
             channel: Channel::new(context, rank, remote.as_ref().unwrap_or(&group).clone()),
             team: Shared::new(Team::new(context, rank, group, remote)),
             scope: Shared::new(Scope::new(Owner::Comm, handler)),
+            name: Lock::default(),
         }
     }
 

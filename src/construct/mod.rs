@@ -6,15 +6,18 @@ mod introduction;
 
 pub use introduction::Introduction;
 
+use std::iter::once;
+
 use crate::coll::{Call, Kind, Signature};
 use crate::comm::Comm;
-use crate::error::{Errhandler, Result};
+use crate::ensure;
+use crate::error::{Class, Errhandler, Error, Result};
 use crate::group::Group;
 use crate::p2p::{Context, Waiting, block_on, node};
 use crate::sync::Shared;
 use crate::transport::Process;
 
-fn group_of(processes: impl IntoIterator<Item = Process>) -> Shared<Group> {
+pub fn group_of(processes: impl IntoIterator<Item = Process>) -> Shared<Group> {
     Shared::new(Group::new(processes.into_iter().collect(), node().me))
 }
 
@@ -93,7 +96,7 @@ pub fn split(parent: &Comm, colour: Option<u32>, key: i32) -> Result<Option<Comm
 pub fn create_among(
     group: &Shared<Group>,
     introduction: &Introduction,
-    handler: Shared<Errhandler>,
+    handler: Option<Shared<Errhandler>>,
 ) -> Result<Comm> {
     let context = match group.rank() {
         Some(0) => {
@@ -109,25 +112,35 @@ pub fn create_among(
     Ok(Comm::new(context, group.clone(), None, handler))
 }
 
-/// Joins `local`'s group to another. The rank `leader` passes the way to the other group's leader.
-pub fn bridge(local: &Comm, leader: usize, way: Option<(Introduction, Process)>) -> Result<Comm> {
-    let traded = way.map(|(introduction, other_leader)| {
-        let context = Context::fresh().0;
-        let ours: Vec<_> =
-            [context].into_iter().chain(local.group().processes().map(u64::from)).collect();
+/// Joins `local`'s group to another. The rank `leader` passes the way to the other group's leader,
+/// or the reason why there is none, which then fails its whole group.
+pub fn bridge(
+    local: &Comm,
+    leader: usize,
+    way: Option<Result<(Introduction, Process)>>,
+) -> Result<Comm> {
+    let traded = way.map_or(Ok(Vec::new()), |way| {
+        let ((introduction, other_leader), context) = (way?, Context::fresh().0);
+        let ours: Vec<_> = once(context).chain(local.group().processes().map(u64::from)).collect();
         let mut theirs = introduction.trade(other_leader, &ours)?;
         theirs[0] = theirs[0].min(context);
-        Ok::<_, crate::error::Error>(theirs)
+        Ok::<_, Error>(theirs)
     });
-    let mut words = traded.transpose()?.unwrap_or_default();
-    let words = collectively(local, async |call| {
-        let len = call.broadcast_words(&[words.len() as u64], leader).await[0];
-        words.resize(len as usize, 0);
-        call.broadcast_words(&words, leader).await
+    let mut words = traded.clone().unwrap_or_default();
+    let class = traded.as_ref().err().map_or(0, |error| error.class() as u64);
+    let (class, words) = collectively(local, async |call| {
+        let news = call.broadcast_words(&[words.len() as u64, class], leader).await;
+        words.resize(news[0] as usize, 0);
+        (news[1], call.broadcast_words(&words, leader).await)
     })?;
-    let remote = group_of(words[1..].iter().map(|&process| process as Process));
-    crate::ensure!(remote.rank().is_none(), Comm, "this rank is in both groups");
-    Ok(Comm::new(Context(words[0]), local.group().clone(), Some(remote), local.scope.handler()))
+    traded?;
+    let Some((&context, processes)) = words.split_first() else {
+        let message = format_args!("the local leader, rank {leader}, met this error");
+        return Err(Error::new(Class::ALL[class as usize], message));
+    };
+    let remote = group_of(processes.iter().map(|&process| process as Process));
+    ensure!(!remote.overlaps(local.group()), Comm, "the local and remote groups overlap");
+    Ok(Comm::new(Context(context), local.group().clone(), Some(remote), local.scope.handler()))
 }
 
 /// The group that passes `high` goes second; between equals, the lower first process goes first.

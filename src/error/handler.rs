@@ -33,13 +33,12 @@ pub struct Scope {
 
 struct State {
     handle: Id,
-    handler: Shared<Errhandler>,
-    chosen: bool,
+    handler: Option<Shared<Errhandler>>,
 }
 
 impl Scope {
-    pub fn new(owner: Owner, handler: Shared<Errhandler>) -> Self {
-        Self { owner, state: Mutex::new(State { handle: Id::NULL, handler, chosen: false }) }
+    pub fn new(owner: Owner, handler: Option<Shared<Errhandler>>) -> Self {
+        Self { owner, state: Mutex::new(State { handle: Id::NULL, handler }) }
     }
 
     pub fn handle(&self) -> Id {
@@ -50,17 +49,13 @@ impl Scope {
         self.state.lock().unwrap().handle = handle;
     }
 
-    pub fn handler(&self) -> Shared<Errhandler> {
+    /// `None` until the program chooses one, here or on the object that this one was made from.
+    pub fn handler(&self) -> Option<Shared<Errhandler>> {
         self.state.lock().unwrap().handler.clone()
     }
 
     pub fn set_handler(&self, handler: Shared<Errhandler>) {
-        let mut state = self.state.lock().unwrap();
-        (state.handler, state.chosen) = (handler, true);
-    }
-
-    /// Whether the program has set a handler here.
-    pub fn handler_was_chosen(&self) -> bool {
-        self.state.lock().unwrap().chosen
+        // Dropping the old handler may run the program's destructor, so the lock goes first.
+        let _old = self.state.lock().unwrap().handler.replace(handler);
     }
 }

@@ -66,6 +66,9 @@ decode! {
     impl<A> c_int => c_int, |value, _| Ok(value);
     impl<A> c_int => bool, |value, _| Ok(value != 0);
     impl<A> c_int => i64, |value, _| Ok(value.into());
+    impl<A> c_int => usize, |value, name| {
+        usize::try_from(value).map_err(|_| crate::error!(Arg, "{name} is {value}, which is negative"))
+    };
     impl<A> i64 => i64, |value, _| Ok(value);
     impl<A, T> *mut T => *mut T, |pointer, _| Ok(pointer);
 }
