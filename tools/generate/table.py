@@ -89,8 +89,8 @@ def row(call: Signature, body: Body) -> str:
     )
     function = f"api::{body.path}{'::<A>' * body.generic_over_abi_alone}"
     return (
-        f"{call.name} P{call.name} {when} [{culprit(call)}] ({parameters}) -> {rust_type(call.result)}"
-        f" => {function}, ({', '.join(arguments(call, body))});\n"
+        f"{call.name} P{call.name} {when} [{culprit(call)}] ({parameters})"
+        f" -> {rust_type(call.result)} => {function}, ({', '.join(arguments(call, body))});\n"
     )
 
 

@@ -1,0 +1,106 @@
+/* What the random tests of collectives share: a seeded choice of communicator, form and size. */
+
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int trial;
+static uint64_t seed, draws;
+
+static inline uint64_t mix(uint64_t a, uint64_t b, uint64_t c) {
+    uint64_t x = seed + a * 0x9e3779b97f4a7c15u + b * 0xc2b2ae3d27d4eb4fu + c * 0x165667b19e3779f9u + trial;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
+    return x ^ x >> 31;
+}
+
+/* The same on every rank. */
+static inline int draw(int below) { return mix(++draws, 1, 2) % below; }
+
+/* Sizes spread over the orders of magnitude. */
+static inline int draw_size(int bits) { return draw(1 << draw(bits + 1)); }
+
+static inline void require(int holds, const char *call, const char *detail, int size) {
+    if (holds) return;
+    fprintf(stderr, "trial %d: %s of %s, size %d, gave wrong data\n", trial, call, detail, size);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+/* `me` and `partner + i` name ranks uniquely, also across an intercommunicator. */
+static struct {
+    MPI_Comm comm;
+    int inter, rank, size, partners, me, partner;
+    /* The argument to pass, and the root's unique name. */
+    int root, root_name;
+} on;
+
+static inline void draw_communicator(void) {
+    int rank, size;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    int shape = draw(3), cut = 1 + draw(size), side = rank >= cut;
+    MPI_Comm half;
+    on.inter = shape == 2 && cut < size;
+    MPI_Comm_split(MPI_COMM_WORLD, shape ? side : 0, on.inter ? rank : mix(rank, 3, 4) % 5, &half);
+    on.comm = half;
+    MPI_Comm_rank(half, &on.rank);
+    MPI_Comm_size(half, &on.size);
+    on.partners = on.size, on.me = on.rank, on.partner = 0;
+    if (on.inter) {
+        MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, side ? 0 : cut, 7, &on.comm);
+        MPI_Comm_free(&half);
+        on.partners = size - on.size, on.me = rank, on.partner = side ? 0 : cut;
+    }
+}
+
+static inline int is_partner(int name) { return name >= on.partner && name < on.partner + on.partners; }
+
+static inline void draw_root(void) {
+    on.root = on.root_name = draw(1000) % (on.inter ? on.size + on.partners : on.size);
+    if (on.inter)
+        on.root = is_partner(on.root_name) ? on.root_name - on.partner
+                  : on.root_name == on.me  ? MPI_ROOT
+                                           : MPI_PROC_NULL;
+}
+
+/* Makes a call in a random form. A persistent one is started twice, with `reset` in between. */
+#define CALL(reset, Name, name, ...)                                     \
+    do {                                                                 \
+        MPI_Request request;                                             \
+        int form = draw(3);                                              \
+        call = #Name;                                                    \
+        reset;                                                           \
+        if (form == 0) {                                                 \
+            MPI_##Name(__VA_ARGS__, on.comm);                            \
+        } else if (form == 1) {                                          \
+            MPI_I##name(__VA_ARGS__, on.comm, &request);                 \
+            MPI_Wait(&request, MPI_STATUS_IGNORE);                       \
+        } else {                                                         \
+            MPI_##Name##_init(__VA_ARGS__, on.comm, MPI_INFO_NULL, &request); \
+            for (int start = 0; start < 2; start++) {                    \
+                reset;                                                   \
+                MPI_Start(&request);                                     \
+                MPI_Wait(&request, MPI_STATUS_IGNORE);                   \
+            }                                                            \
+            MPI_Request_free(&request);                                  \
+        }                                                                \
+    } while (0)
+
+/* The program's arguments are the seed and the number of trials. */
+static inline int run_trials(int argc, char **argv, void (*set_up)(void), void (*one_trial)(void)) {
+    MPI_Init(&argc, &argv);
+    seed = atoi(argv[1]);
+    set_up();
+    for (trial = 0; trial < atoi(argv[2]); trial++) {
+        draws = 0;
+        if (trial % 40 == 0) {
+            if (trial > 0) MPI_Comm_free(&on.comm);
+            draw_communicator();
+        }
+        draw_root();
+        one_trial();
+    }
+    return MPI_Finalize();
+}
