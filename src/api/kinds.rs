@@ -13,7 +13,7 @@ pub use crate::info::Info;
 pub use crate::p2p::{Message, Request};
 use crate::reduce::BUILTIN_NAMES;
 pub use crate::reduce::Op;
-use crate::sync::Shared;
+use crate::sync::{Lock, Shared};
 
 pub trait Kind: Sized + 'static {
     type Raw<A: Abi>: Word;
@@ -83,6 +83,14 @@ pub const MESSAGE_NO_PROC: Id = Id::predefined(1);
 /// What a datatype handle leads to.
 pub struct Datatype {
     pub datatype: Shared<datatype::Datatype>,
+    /// `None` until the program sets one.
+    pub name: Lock<Option<Box<[u8]>>>,
+}
+
+impl Datatype {
+    pub fn new(datatype: Shared<datatype::Datatype>) -> Self {
+        Self { datatype, name: Lock::default() }
+    }
 }
 
 /// Implements `Object::table`, with the predefined objects in the order of `Kind::PREDEFINED`.
@@ -114,9 +122,9 @@ impl Object for Datatype {
     table!(
         Datatype,
         1,
-        (0..PREDEFINED_NAMES.len()).map(|index| Shared::immortal(Datatype {
-            datatype: datatype::Datatype::predefined(index).clone()
-        }))
+        (0..PREDEFINED_NAMES.len()).map(|index| Shared::immortal(Datatype::new(
+            datatype::Datatype::predefined(index).clone()
+        )))
     );
 }
 

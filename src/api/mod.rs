@@ -21,9 +21,11 @@ mod table;
 
 pub mod collective;
 pub mod communicator;
+pub mod datatype;
 pub mod environment;
 pub mod errors;
 pub mod group;
 pub mod memory;
+pub mod operation;
 pub mod p2p;
 pub mod startup;

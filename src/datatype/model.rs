@@ -14,7 +14,7 @@ use crate::sync::Shared;
 const LARGEST_PART: usize = 200;
 
 pub fn named(name: &str) -> &'static Shared<Datatype> {
-    Datatype::predefined(PREDEFINED_NAMES.iter().position(|&other| other == name).unwrap())
+    Datatype::named(name).unwrap()
 }
 
 #[derive(Clone, Debug)]

@@ -109,6 +109,10 @@ impl Datatype {
         Self::predefined(0)
     }
 
+    pub fn named(name: &str) -> Option<&'static Shared<Self>> {
+        PREDEFINED_NAMES.iter().position(|&other| other == name).map(Self::predefined)
+    }
+
     pub fn predefined_index(&self) -> Option<usize> {
         self.index.map(usize::from)
     }

@@ -3,7 +3,7 @@
 use super::Datatype;
 use crate::sync::Shared;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Combiner {
     Dup,
     Contiguous,
@@ -26,9 +26,16 @@ pub enum Combiner {
 pub struct Recipe {
     pub combiner: Combiner,
     pub integers: Vec<i32>,
-    pub addresses: Vec<isize>,
+    pub addresses: Vec<i64>,
     pub large_counts: Vec<i64>,
     pub datatypes: Vec<Shared<Datatype>>,
+}
+
+impl Recipe {
+    pub fn new(combiner: Combiner) -> Self {
+        let (integers, addresses, large_counts, datatypes) = Default::default();
+        Self { combiner, integers, addresses, large_counts, datatypes }
+    }
 }
 
 impl Datatype {

@@ -196,9 +196,8 @@ fn a_deep_type_needs_no_stack() {
             let blocks = [(0, &deep), (deep.extent() + 1, last)]
                 .map(|(displacement, datatype)| Block { displacement, count: 1, datatype });
             let next = Datatype::structure(&blocks).unwrap();
-            let (integers, addresses, large_counts) = Default::default();
-            let (combiner, datatypes) = (Combiner::Struct, vec![deep]);
-            let recipe = Recipe { combiner, integers, addresses, large_counts, datatypes };
+            let mut recipe = Recipe::new(Combiner::Struct);
+            recipe.datatypes.push(deep);
             deep = Shared::new(next.with_recipe(recipe));
         }
         assert_eq!(deep.runs(0, deep.size()).count(), 100 + DEPTH);

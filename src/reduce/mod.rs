@@ -47,7 +47,7 @@ builtins! {
     NoOp MPI_NO_OP
 }
 
-/// Takes `in`, `inout`, a count and the datatype's handle.
+/// Takes `in`, `inout`, a count that fits an `int`, and the datatype's handle.
 pub type UserFunction = Box<dyn Fn(*const u8, *mut u8, usize, Id) + Send + Sync>;
 
 pub enum Op {
@@ -92,6 +92,17 @@ impl Reducer {
     /// `handle` is what a user's function is told the datatype is.
     #[inline]
     pub fn new(op: &Shared<Op>, datatype: &Shared<Datatype>, handle: Id) -> Result<Self> {
+        if let Op::Builtin(builtin) = **op
+            && builtin.is_for_windows_only()
+        {
+            crate::fail!(Op, "{} is only for one-sided calls", BUILTIN_NAMES[builtin as usize]);
+        }
+        Self::for_window(op, datatype, handle)
+    }
+
+    /// Also takes `MPI_REPLACE` and `MPI_NO_OP`.
+    #[inline]
+    pub fn for_window(op: &Shared<Op>, datatype: &Shared<Datatype>, handle: Id) -> Result<Self> {
         let Op::Builtin(builtin) = **op else {
             return Ok(Self(Method::User(UserReducer::new(op, datatype, handle)?)));
         };

@@ -11,7 +11,7 @@ use crate::datatype::{Representation, Scalar};
 use crate::error::Class;
 
 fn reducer(builtin: Builtin, datatype: &Shared<Datatype>) -> Result<Reducer> {
-    Reducer::new(Op::builtin(builtin as usize), datatype, Id::NULL)
+    Reducer::for_window(Op::builtin(builtin as usize), datatype, Id::NULL)
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -16,6 +16,8 @@ use crate::sync::Shared;
 /// Room for an item that spreads over less than this is taken for granted.
 const MODEST_SPREAD: usize = 1 << 26;
 
+const LONGEST_CALL: usize = i32::MAX as usize;
+
 #[derive(Clone)]
 pub struct UserReducer {
     pub op: Shared<Op>,
@@ -38,7 +40,11 @@ impl UserReducer {
     /// `inout = input op inout`, on `count` items in the datatype's layout.
     pub fn call(&self, input: *const u8, inout: *mut u8, count: usize) {
         if let Op::User { call, .. } = &*self.op {
-            call(input, inout, count, self.handle);
+            for first in (0..count).step_by(LONGEST_CALL) {
+                let offset = self.datatype.extent().wrapping_mul(first as isize);
+                let (input, inout) = (input.wrapping_offset(offset), inout.wrapping_offset(offset));
+                call(input, inout, LONGEST_CALL.min(count - first), self.handle);
+            }
         }
     }
 

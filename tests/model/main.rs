@@ -97,8 +97,11 @@ fn a_writer_asleep_for_room_and_a_reader_asleep_for_data_wake_each_other() {
 #[test]
 fn two_threads_share_a_bell_without_losing_a_ring() {
     check(3, || {
-        let (bell, flags) = (leak(Doorbell::default()), leak([AtomicU32::new(0), AtomicU32::new(0)]));
-        let sleepers = flags.each_ref().map(|flag| thread::spawn(|| sleep_until(bell, || flag.load(Acquire) == 1)));
+        let (bell, flags) =
+            (leak(Doorbell::default()), leak([AtomicU32::new(0), AtomicU32::new(0)]));
+        let sleepers = flags
+            .each_ref()
+            .map(|flag| thread::spawn(|| sleep_until(bell, || flag.load(Acquire) == 1)));
         for (flag, sleeper) in flags.iter().zip(sleepers) {
             publish(bell, || flag.store(1, Release));
             sleeper.join().unwrap();

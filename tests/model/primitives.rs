@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 pub use loom::cell::UnsafeCell;
-pub use loom::sync::atomic::{AtomicU32, AtomicU64, fence};
 use loom::sync::atomic::Ordering::Relaxed;
+pub use loom::sync::atomic::{AtomicU32, AtomicU64, fence};
 use loom::sync::{Condvar, Mutex};
 
 use crate::doorbell::NAP;

@@ -15,7 +15,7 @@ SCALARS = {
     "MPI_Count": "i64",
     "MPI_Offset": "i64",
     "MPI_Status": "Status",
-    "MPIX_Iov": "c_void",
+    "MPIX_Iov": "[i64; 2]",
 }
 HAVE_HANDLERS = ("MPI_Comm", "MPI_Win", "MPI_File", "MPI_Session")
 ENDS_OBJECT = re.compile(r"_(free|disconnect|close|finalize)$")

@@ -1,0 +1,116 @@
+//! Reduction operations, and applying one locally.
+
+use std::ffi::{c_int, c_void};
+
+use super::abi::Abi;
+use super::args::{Address, Callback, Count, Handle, HandleOut, Out, TypeArg};
+use super::kinds::{Datatype, Op};
+use crate::ensure;
+use crate::error::Result;
+use crate::reduce::Reducer;
+use crate::sync::Shared;
+
+type Function<A, Len> =
+    unsafe extern "C" fn(*const u8, *mut u8, *mut Len, *mut Handle<A, Datatype>);
+type FunctionWithState<A> =
+    unsafe extern "C" fn(*const u8, *mut u8, i64, Handle<A, Datatype>, *mut c_void);
+
+type Destructor = unsafe extern "C" fn(*mut c_void);
+
+/// A function's `extra_state`, which is destroyed after the operation's last use.
+struct State {
+    address: usize,
+    destructor: Option<Destructor>,
+}
+
+impl State {
+    fn pointer(&self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.address)
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        // SAFETY: the program gave us this function and its state.
+        self.destructor.inspect(|destructor| unsafe { destructor(self.pointer()) });
+    }
+}
+
+pub fn op_create<A: Abi>(
+    user_fn: Callback<Function<A, c_int>>,
+    commute: bool,
+    op: HandleOut<A, Op>,
+) -> Result {
+    let function = user_fn.required()?;
+    // SAFETY: the program gave us this function, for such buffers.
+    create(op, commute, move |input, inout, len, mut datatype| unsafe {
+        function(input, inout, &mut { len }, &mut datatype)
+    })
+}
+
+pub fn op_create_c<A: Abi>(
+    user_fn: Callback<Function<A, i64>>,
+    commute: bool,
+    op: HandleOut<A, Op>,
+) -> Result {
+    let function = user_fn.required()?;
+    // SAFETY: as above.
+    create(op, commute, move |input, inout, len, mut datatype| unsafe {
+        function(input, inout, &mut len.into(), &mut datatype)
+    })
+}
+
+pub fn mpix_op_create_x<A: Abi>(
+    user_fn_x: Callback<FunctionWithState<A>>,
+    destructor_fn: Callback<Destructor>,
+    commute: bool,
+    extra_state: *mut c_void,
+    op: HandleOut<A, Op>,
+) -> Result {
+    let function = user_fn_x.required()?;
+    let state =
+        State { address: extra_state.expose_provenance(), destructor: destructor_fn.function };
+    // SAFETY: as above.
+    create(op, commute, move |input, inout, len, datatype| unsafe {
+        function(input, inout, len.into(), datatype, state.pointer())
+    })
+}
+
+fn create<A: Abi>(
+    op: HandleOut<A, Op>,
+    commutative: bool,
+    function: impl Fn(*const u8, *mut u8, c_int, Handle<A, Datatype>) + Send + Sync + 'static,
+) -> Result {
+    let call = Box::new(move |input, inout, len: usize, id| {
+        function(input, inout, len as c_int, Handle::from(id))
+    });
+    op.create(Shared::new(Op::User { commutative, call }))
+}
+
+pub fn op_free<A: Abi>(op: HandleOut<A, Op>) -> Result {
+    op.free()
+}
+
+pub fn op_commutative(op: &Shared<Op>, commute: Out<c_int>) -> Result {
+    commute.set(op.is_commutative());
+    Ok(())
+}
+
+pub fn reduce_local<A: Abi>(
+    inbuf: Address,
+    inoutbuf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    op: &Shared<Op>,
+) -> Result {
+    let (count, handle, datatype) = (count.get()?, datatype.value.id(), datatype.committed()?);
+    let reducer = Reducer::new(op, datatype, handle)?;
+    let (input, inout) = (inbuf.buffer(0, count, datatype)?, inoutbuf.buffer(0, count, datatype)?);
+    ensure!(
+        input.is_empty() || inbuf.pointer != inoutbuf.pointer,
+        Buffer,
+        "inbuf and inoutbuf are the same"
+    );
+    reducer.accumulate(&input, &inout);
+    Ok(())
+}
