@@ -1,0 +1,104 @@
+/* Programs that fill queues, rings and boards, or leave ranks to fall asleep. */
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "expect.h"
+
+#define WORLD MPI_COMM_WORLD
+
+static long peak_kib(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+/* The limit on unexpected data is set low, so most of these 400 MB must wait at the sender. */
+static void flood(void) {
+    enum { COUNT = 4000, BYTES = 100000 };
+    static char data[BYTES + COUNT];
+    static MPI_Request requests[COUNT];
+    for (int i = 0; rank == 1 && i < BYTES + COUNT; i++) data[i] = i % 251;
+    for (int i = 0; rank == 1 && i < COUNT; i++) {
+        MPI_Isend(data + i, BYTES, MPI_CHAR, 0, 0, WORLD, &requests[i]);
+        usleep(i % 8 ? 0 : 100);
+    }
+    if (rank == 1) {
+        MPI_Send(NULL, 0, MPI_CHAR, 0, 1, WORLD);
+        MPI_Waitall(COUNT, requests, MPI_STATUSES_IGNORE);
+        return;
+    }
+    MPI_Recv(NULL, 0, MPI_CHAR, 1, 1, WORLD, MPI_STATUS_IGNORE);
+    CHECK(peak_kib() < 40000);
+    for (int i = 0; i < COUNT; i++) {
+        MPI_Recv(data, BYTES, MPI_CHAR, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        CHECK(data[0] == (char)(i % 251) && data[BYTES - 1] == (char)((i + BYTES - 1) % 251));
+    }
+}
+
+static void deep_queues(void) {
+    enum { COUNT = 300000 };
+    static int values[COUNT];
+    static MPI_Request requests[COUNT];
+    for (int posted = 0; posted < 2; posted++) {
+        if (rank == 0 && !posted) MPI_Barrier(WORLD);
+        for (int i = 0; rank == 0 && i < COUNT; i++)
+            MPI_Irecv(&values[i], 1, MPI_INT, i % 2 ? 1 : MPI_ANY_SOURCE, i, WORLD, &requests[i]);
+        if (posted) MPI_Barrier(WORLD);
+        for (int i = COUNT; rank == 1 && i-- > 0;) MPI_Send(&(int){i + posted}, 1, MPI_INT, 0, i, WORLD);
+        if (rank == 1 && !posted) MPI_Barrier(WORLD);
+        MPI_Waitall(rank == 0 ? COUNT : 0, requests, MPI_STATUSES_IGNORE);
+        for (int i = 0; rank == 0 && i < COUNT; i++) CHECK(values[i] == i + posted);
+    }
+}
+
+/* Rank 1 stays out of MPI, holding rank 0's buffers, until rank 2 has its data and says so. */
+static void absent_receiver(void) {
+    enum { COUNT = 20, BYTES = 100000 };
+    static char data[BYTES];
+    MPI_Request requests[COUNT];
+    while (rank == 1 && access("delivered", F_OK) != 0) usleep(1000);
+    for (int i = 0; rank == 0 && i < COUNT; i++) MPI_Isend(data, BYTES, MPI_CHAR, 1, 0, WORLD, &requests[i]);
+    for (int i = 0; i < COUNT; i++)
+        if (rank == 0) MPI_Send(data, BYTES, MPI_CHAR, 2, 0, WORLD);
+        else MPI_Recv(data, BYTES, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 2) CHECK(fclose(fopen("delivered", "w")) == 0);
+    MPI_Waitall(rank == 0 ? COUNT : 0, requests, MPI_STATUSES_IGNORE);
+}
+
+/* More communicators than boards, twice over, with their collectives started in different orders. */
+static void many_communicators(void) {
+    enum { COUNT = 100 };
+    MPI_Comm comms[COUNT];
+    MPI_Request requests[COUNT];
+    int sums[COUNT];
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < COUNT; i++) MPI_Comm_dup(WORLD, &comms[i]);
+        for (int n = 0; n < COUNT; n++) {
+            int i = (n + 37 * rank) % COUNT;
+            sums[i] = i + round;
+            MPI_Iallreduce(MPI_IN_PLACE, &sums[i], 1, MPI_INT, MPI_SUM, comms[i], &requests[i]);
+        }
+        MPI_Waitall(COUNT, requests, MPI_STATUSES_IGNORE);
+        for (int i = 0; i < COUNT; i++) {
+            CHECK(sums[i] == size * (i + round));
+            MPI_Comm_free(&comms[i]);
+        }
+    }
+}
+
+static void sleeping(void) {
+    struct rusage before, after;
+    getrusage(RUSAGE_SELF, &before);
+    if (rank == 0) usleep(300000), MPI_Send(&rank, 1, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(&(int){0}, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+    getrusage(RUSAGE_SELF, &after);
+    CHECK(after.ru_nvcsw > before.ru_nvcsw);
+}
+
+int main(int argc, char **argv) {
+    (void)argc;
+    struct scenario all[] = {SCENARIO(flood), SCENARIO(deep_queues), SCENARIO(absent_receiver), SCENARIO(many_communicators), SCENARIO(sleeping)};
+    return run_scenario(argv, MPI_THREAD_SINGLE, all);
+}
