@@ -43,7 +43,7 @@ static inline void draw_communicator(void) {
     int shape = draw(3), cut = 1 + draw(size), side = rank >= cut;
     MPI_Comm half;
     on.inter = shape == 2 && cut < size;
-    MPI_Comm_split(MPI_COMM_WORLD, shape ? side : 0, on.inter ? rank : mix(rank, 3, 4) % 5, &half);
+    MPI_Comm_split(MPI_COMM_WORLD, shape ? side : 0, on.inter ? rank : (int)(mix(rank, 3, 4) % 5), &half);
     on.comm = half;
     MPI_Comm_rank(half, &on.rank);
     MPI_Comm_size(half, &on.size);

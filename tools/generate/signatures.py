@@ -16,6 +16,9 @@ class Parameter:
     dimensions: str
 
     def __str__(self) -> str:
+        if self.type == "MPI_Status" and self.dimensions:
+            # GCC warns when MPI_STATUSES_IGNORE is passed for an array.
+            return f"{self.type} *{self.name}"
         return f"{self.type}{'' if self.type.endswith('*') else ' '}{self.name}{self.dimensions}"
 
 
