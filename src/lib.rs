@@ -10,6 +10,7 @@ pub mod group;
 pub mod handle;
 pub mod info;
 pub mod job;
+pub mod launch;
 pub mod os;
 pub mod p2p;
 pub mod pmi;

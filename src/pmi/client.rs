@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rustix::fs::{FileType, fstat};
 use rustix::io::ioctl_fionread;
 
 use super::environment::{Seat, take_seat};
@@ -28,6 +29,7 @@ impl Client {
     /// are the children of a rank. Only the first call in a process can join.
     pub fn join() -> Result<Option<Self>> {
         let Some(Seat { socket, rank, size }) = take_seat()? else { return Ok(None) };
+        unbuffer_stdout();
         let (reader, job_name) = Default::default();
         let mut client = Self { socket, reader, rank, size, job_name, launcher_is_ours: false };
         let hello = Message::new("init").with("pmi_version", 1).with("pmi_subversion", 1);
@@ -124,6 +126,19 @@ impl Client {
         let accepted = reply.command() == expected && reply.get("rc").is_none_or(|rc| rc == "0");
         ensure!(accepted, Other, "the launcher answered {request} with {reply}");
         Ok(reply)
+    }
+}
+
+/// C holds back what it writes to a pipe, and a launcher's pipe stands for the user's terminal.
+/// MPICH's programs count on their prompts showing, and on their last words surviving a crash.
+fn unbuffer_stdout() {
+    unsafe extern "C" {
+        #[link_name = "stdout"]
+        static C_STDOUT: *mut libc::FILE;
+    }
+    if fstat(stdout()).is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_fifo()) {
+        // SAFETY: the stream is C's own, which takes its lock and flushes before it changes mode.
+        unsafe { libc::setvbuf(C_STDOUT, std::ptr::null_mut(), libc::_IONBF, 0) };
     }
 }
 

@@ -1,0 +1,25 @@
+CARGO ?= cargo
+BUILD := $(or $(CARGO_TARGET_DIR),target)/release
+
+.PHONY: all install demo test clean
+
+all:
+	$(CARGO) build --release
+	packaging/lay-out "$(BUILD)" target/prefix
+
+# The shell reads both names from its environment, so any character may be in them.
+install: all
+	packaging/lay-out "$(BUILD)" "$$DESTDIR$${PREFIX:?say where, as in make install PREFIX=/opt/cohort}"
+
+demo: all
+	target/prefix/bin/mpicc -O2 -o target/pi examples/pi.c
+	target/prefix/bin/mpiexec -n 4 target/pi
+
+test: all
+	$(CARGO) test
+
+clean:
+	$(CARGO) clean
+	rm -rf target
+
+include compat-tests/targets.mk
