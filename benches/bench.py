@@ -14,8 +14,6 @@ from libraries import Library
 from samples import Samples
 
 FOOTPRINT = "footprint"
-# Further rounds for the cases in which the libraries met the cores at different distances.
-RETRIES = 8
 
 
 def run_rounds(
@@ -27,7 +25,8 @@ def run_rounds(
         members = list(group)
         for _, library in itertools.product(range(rounds), live):
             library.measure(members, samples[library.name])
-        for _, library in itertools.product(range(RETRIES), live):
+        # They may have met the cores at different distances.
+        for _, library in itertools.product(range(2 * rounds), live):
             own = samples[library.name]
             library.measure([case for case in members if lags(case, own, samples)], own)
 
