@@ -112,7 +112,7 @@ impl Datatype {
 
     /// `count` items, `stride` bytes apart.
     pub fn strided(&self, count: usize, stride: isize) -> Result<Self> {
-        if count == 0 {
+        if count == 0 || (self.size == 0 && self.bounds == Bounds::default()) {
             return Ok(Self::empty());
         }
         fit(count as i128 * self.size as i128)?;

@@ -111,7 +111,9 @@ impl Plan {
         let extent = map.extent();
         let (datatype, map) = match *self {
             Self::Vector { count, block, stride, .. } if map.elements.len() <= LARGEST_PART => {
-                let blocks = (0..count as isize).map(|index| (index * stride, block, &map));
+                let void = map.elements.is_empty() && map.bounds.unwrap_or_default() == (0, 0);
+                let indices = 0..if void { 0 } else { count as isize };
+                let blocks = indices.map(|index| (index * stride, block, &map));
                 (old.vector(count, block, stride), TypeMap::of(blocks))
             }
             Self::Indexed(ref blocks, _) if map.elements.len() <= LARGEST_PART => (

@@ -47,7 +47,7 @@ predefined! {
     MPIX_C_FLOAT16 Real(F16),
     MPIX_BFLOAT16 Real(Bf16),
     MPI_C_BOOL Logical(I8),
-    MPI_C_FLOAT_COMPLEX Complex(F32),
+    MPI_C_COMPLEX Complex(F32),
     MPI_C_DOUBLE_COMPLEX Complex(F64),
     MPI_C_LONG_DOUBLE_COMPLEX Complex(LongDouble),
     MPI_CXX_BOOL Logical(I8),
