@@ -5,3 +5,4 @@ pub mod cpus;
 pub mod handover;
 pub mod library;
 pub mod memory;
+pub mod yielding;

@@ -23,12 +23,15 @@ impl SendBuffer {
     }
 
     /// Says whether there was room. If not, progress may make some.
+    ///
+    /// `receipt` is complete at once, and cancelling it cancels the message.
     pub fn try_send(
         &mut self,
         channel: &Channel,
         dest: usize,
         tag: u32,
         data: &Buffer,
+        receipt: Option<Request>,
     ) -> Result<bool> {
         let len = data.len();
         let Some(offset) = self.room_at_end(len).or_else(|| self.first_gap(len)) else {
@@ -41,6 +44,10 @@ impl SendBuffer {
         };
         copy.copy_from(data);
         channel.start_send(request, Mode::Standard, dest, tag, 0, &copy);
+        if let Some(receipt) = receipt {
+            let slots = &mut channel.lane.engine.lock().protocol.slots;
+            slots.activate(receipt.index(), 0).undo = slots.at(request.index()).undo;
+        }
         if request.finish_plain().is_none() {
             self.sends.insert(offset, (len.max(1), request));
         }

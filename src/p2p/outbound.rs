@@ -4,7 +4,7 @@ use super::header::{Header, Kind};
 use super::inbound::ENVELOPE_COST;
 use super::lane::{Engine, Numbered, Peer, Protocol};
 use super::payload::fill;
-use super::slots::{Index, Undo};
+use super::slots::{Index, Slots, Undo};
 use crate::datatype::Buffer;
 use crate::transport::shm::Endpoint;
 use crate::transport::{Process, Transport};
@@ -15,9 +15,16 @@ const ALLOWANCE: usize = 1 << 20;
 /// A send, or a `Cancel`, that has frames left to go.
 pub struct Outgoing {
     header: Header,
+    number: u64,
     /// Both are absent for a `Cancel`.
     send: Option<(Index, Buffer)>,
     sent: usize,
+}
+
+impl Outgoing {
+    fn finish(self, slots: &mut Slots) {
+        self.send.inspect(|&(index, _)| slots.advance(index));
+    }
 }
 
 impl Engine {
@@ -61,9 +68,16 @@ impl Engine {
         if header.len() > limit || !self.spend_allowance(peer, header.len() + ENVELOPE_COST) {
             header.kind = Kind::Offer;
         }
-        self.protocol.slots.activate(index, 1).undo = Undo::Queued(peer);
-        let outgoing = Outgoing { header, send: Some((index, buffer.clone())), sent: 0 };
-        self.protocol.backlogged(peer).outbox.push_back(outgoing);
+        let state = self.protocol.backlogged(peer);
+        state.announced_to += 1;
+        let (envelope, number) = (header.envelope, state.announced_to);
+        state.outbox.push_back(Outgoing {
+            header,
+            number,
+            send: Some((index, buffer.clone())),
+            sent: 0,
+        });
+        self.protocol.slots.activate(index, 1).undo = Undo::Announced { peer, envelope, number };
         self.flush_to(peer);
     }
 
@@ -116,7 +130,7 @@ impl Engine {
         }
         // Stopping now and then lets a rank that also receives keep its peer busy.
         let mut budget = ALLOWANCE / 4;
-        while let Some(Outgoing { header, send, sent }) = peer.outbox.front_mut()
+        while let Some(Outgoing { header, send, sent, .. }) = peer.outbox.front_mut()
             && budget > 0
         {
             let (kind, total) = (header.kind, header.len());
@@ -126,23 +140,15 @@ impl Engine {
                 |payload: &mut [u8]| send.iter().for_each(|(_, data)| fill(payload, data, *sent));
             let Some(len) = transport.send(process, &header.encode(), len, write) else { break };
             (moved, *sent, budget) = (true, *sent + len, budget.saturating_sub(len));
-            let index = send.as_ref().map(|&(index, _)| index);
-            if let Some(index) = index.filter(|_| kind.announces()) {
-                peer.announced_to += 1;
-                let (envelope, number) = (header.envelope, peer.announced_to);
-                slots.at(index).undo = Undo::Announced { peer: process, envelope, number };
-            }
             if kind.carries_data() && *sent < total {
                 header.kind = Kind::More;
                 continue;
             }
             let outgoing = peer.outbox.pop_front().unwrap();
-            match (kind, index) {
-                (Kind::Synchronous | Kind::Offer, _) => {
-                    unaccepted.insert((process, peer.announced_to), outgoing);
-                }
-                (_, Some(index)) => slots.advance(index),
-                (_, None) => {}
+            if matches!(kind, Kind::Synchronous | Kind::Offer) {
+                unaccepted.insert((process, outgoing.number), outgoing);
+            } else {
+                outgoing.finish(slots);
             }
         }
         moved
@@ -165,51 +171,43 @@ impl Protocol {
 
     pub fn on_accept(&mut self, message: Numbered) {
         let mut outgoing = self.unaccepted.remove(&message).expect("only our offers are accepted");
-        match (outgoing.header.kind, &outgoing.send) {
-            (Kind::Synchronous, &Some((index, _))) => self.slots.advance(index),
-            _ => {
-                outgoing.header.kind = Kind::Bulk;
-                self.backlogged(message.0).outbox.push_back(outgoing);
-            }
+        if outgoing.header.kind == Kind::Synchronous {
+            return outgoing.finish(&mut self.slots);
         }
+        outgoing.header.kind = Kind::Bulk;
+        self.backlogged(message.0).outbox.push_back(outgoing);
     }
 
     pub fn cancel(&mut self, index: Index) {
         let slot = self.slots.at(index);
         match std::mem::take(&mut slot.undo) {
-            Undo::Nothing => return,
+            Undo::Nothing => {}
+            Undo::Posted(envelope) => {
+                slot.status.cancelled = true;
+                let position = self.posted.find_exact(envelope, |posted| posted.index == index);
+                self.posted.remove(position.expect("a posted receive is in the queue"));
+                self.slots.advance(index);
+            }
             Undo::Announced { peer, envelope, number } => {
                 slot.outstanding += 1;
                 self.cancelling.insert((peer, number), index);
                 // It goes behind the message's data, so the receiver has all of that by then.
                 let header = Header { envelope, ..Header::control(Kind::Cancel, number) };
-                return self.backlogged(peer).outbox.push_back(Outgoing {
+                self.backlogged(peer).outbox.push_back(Outgoing {
                     header,
+                    number,
                     send: None,
                     sent: 0,
                 });
             }
-            Undo::Queued(peer) => {
-                let outbox = &mut self.peers.get(peer).outbox;
-                let ours =
-                    |queued: &Outgoing| queued.send.as_ref().is_some_and(|send| send.0 == index);
-                outbox
-                    .remove(outbox.iter().position(ours).expect("a queued send is in the outbox"));
-            }
-            Undo::Posted(envelope) => {
-                let position = self.posted.find_exact(envelope, |posted| posted.index == index);
-                self.posted.remove(position.expect("a posted receive is in the queue"));
-            }
         }
-        self.slots.at(index).status.cancelled = true;
-        self.slots.advance(index);
     }
 
     pub fn on_cancel_answer(&mut self, message: Numbered, cancelled: bool) {
         let index = self.cancelling.remove(&message).expect("only our cancels are answered");
         self.slots.at(index).status.cancelled = cancelled;
-        if cancelled && self.unaccepted.remove(&message).is_some() {
-            self.slots.advance(index);
+        if cancelled && let Some(outgoing) = self.unaccepted.remove(&message) {
+            outgoing.finish(&mut self.slots);
         }
         self.slots.advance(index);
     }

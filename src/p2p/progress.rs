@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::lane::{Lane, node};
+use crate::os::yielding;
 use crate::sync::threaded;
 use crate::transport::LANES;
 use crate::transport::shm::Sleeper;
@@ -92,10 +93,8 @@ impl Waiter {
         if let Some(sleeper) = &mut self.sleeper {
             return sleeper.rest(node().doorbell(node().me));
         }
-        std::thread::yield_now();
-        if self.idle_rounds > 2
-            && self.yielding_since.get_or_insert_with(Instant::now).elapsed() > YIELDING
-        {
+        let now = Instant::now();
+        if now - *self.yielding_since.get_or_insert(now) > YIELDING || !yielding::try_yield(now) {
             self.sleeper = Some(Sleeper::default());
         }
     }

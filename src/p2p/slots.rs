@@ -20,7 +20,6 @@ pub enum Undo {
     #[default]
     Nothing,
     Posted(Envelope),
-    Queued(Process),
     Announced {
         peer: Process,
         envelope: Envelope,

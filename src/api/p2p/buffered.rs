@@ -9,20 +9,28 @@ use crate::api::args::{Address, Arg, Count, CountOut, Out, Peer, Tag, TypeArg, b
 use crate::api::form::Form;
 use crate::api::kinds::Comm;
 use crate::error::Result;
-use crate::p2p::{Channel, SendBuffer, Status, poll_once, wait_until};
+use crate::handle::Id;
+use crate::p2p::{Channel, Request, SendBuffer, Status, poll_once, wait_until};
 use crate::sync::Shared;
 use crate::{ensure, error};
 
 static ATTACHED: Mutex<Option<SendBuffer>> = Mutex::new(None);
 
-fn send_buffered(Send { data, dest, tag }: &Send, channel: &Channel) -> Result {
-    let Some(dest) = *dest else { return Ok(()) };
+fn send_buffered(
+    Send { data, dest, tag }: &Send,
+    channel: &Channel,
+    receipt: Option<Request>,
+) -> Result {
+    let Some(dest) = *dest else {
+        receipt.inspect(|receipt| receipt.settle(Status::PROC_NULL));
+        return Ok(());
+    };
     let attempt = || {
         let mut attached = ATTACHED.lock().unwrap();
         attached
             .as_mut()
             .ok_or_else(|| error!(Buffer, "no buffer is attached"))?
-            .try_send(channel, dest, *tag, data)
+            .try_send(channel, dest, *tag, data, receipt)
     };
     let sent = attempt()? || {
         poll_once();
@@ -43,16 +51,17 @@ pub fn bsend<A: Abi>(
 ) -> Result {
     let send = Send::new(buffer(buf, count, datatype)?, dest, tag, comm)?;
     match form {
-        Form::Blocking => send_buffered(&send, &comm.channel)?,
-        Form::Nonblocking(request) => {
-            send_buffered(&send, &comm.channel)?;
-            request.open(comm)?.settle(Status::default());
+        Form::Blocking => send_buffered(&send, &comm.channel, None)?,
+        Form::Nonblocking(out) => {
+            let receipt = out.open(comm)?;
+            send_buffered(&send, &comm.channel, Some(receipt)).or_else(|error| {
+                out.set(Id::NULL);
+                receipt.free().and(Err(error))
+            })?;
         }
-        Form::Persistent(request) => {
+        Form::Persistent(out) => {
             let channel = comm.channel.clone();
-            request.open(comm)?.persist(move |request| {
-                send_buffered(&send, &channel).map(|()| request.settle(Status::default()))
-            });
+            out.open(comm)?.persist(move |receipt| send_buffered(&send, &channel, Some(receipt)));
         }
     }
     Ok(())
