@@ -108,6 +108,11 @@ impl<T> Table<T> {
         })
     }
 
+    /// Takes back a reserved handle that will get no object.
+    pub fn unreserve(&self, id: Id) {
+        self.vacancies.lock().unwrap().freed.push_back(id);
+    }
+
     /// Gives a reserved or predefined handle its object.
     pub fn define(&self, id: Id, value: T) {
         let _exclusive = self.vacancies.lock().unwrap();

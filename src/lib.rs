@@ -1,6 +1,7 @@
 //! Cohort's MPI engine. `docs/architecture.md` says how the modules stack.
 
 pub mod api;
+pub mod attribute;
 pub mod coll;
 pub mod comm;
 pub mod construct;

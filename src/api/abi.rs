@@ -7,6 +7,8 @@ use crate::handle::Id;
 
 pub trait Abi: Copy + Send + Sync + 'static {
     const NAME: &str;
+    /// The version of the standard ABI, if this is that one.
+    const STANDARD_VERSION: Option<(c_int, c_int)>;
     /// The header's constants by name; [`constant!`](crate::constant) reads them at compile time.
     const CONSTANTS: Constants;
     /// The C type of most handles. Those of files and of `MPI_T` are pointers everywhere.
@@ -18,6 +20,8 @@ pub trait Abi: Copy + Send + Sync + 'static {
     fn encode<K: Kind>(id: Id) -> usize;
     fn unweighted() -> *const c_int;
     fn weights_empty() -> *const c_int;
+    /// The addresses of Fortran's `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`, in both forms.
+    fn ignored_fortran_statuses() -> [usize; 4];
 }
 
 pub trait Word: Copy + Send + Sync + 'static {

@@ -135,7 +135,7 @@ fn raise<A: Abi>(call: &str, error: Error, culprit: Option<Shared<Scope>>) -> c_
         Some((Errhandler::Return, _)) => {}
         Some((Errhandler::User { call, .. }, handle)) => call(handle, code),
     }
-    code
+    if error.was_requested() { 0 } else { code }
 }
 
 /// The handler for an error on `scope`, and the handle to pass to it.

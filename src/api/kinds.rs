@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use super::abi::{Abi, Word};
+pub use crate::attribute::Keyval;
+use crate::attribute::{Attributes, KEYVALS};
 pub use crate::comm::Comm;
 use crate::datatype::{self, PREDEFINED_NAMES};
 pub use crate::error::Errhandler;
@@ -66,12 +68,28 @@ kinds! {
     Comm: "communicator", Comm, MPI_COMM_NULL, &["MPI_COMM_WORLD", "MPI_COMM_SELF"];
     Datatype: "datatype", Type, MPI_DATATYPE_NULL, PREDEFINED_NAMES;
     Errhandler: "error handler", Errhandler, MPI_ERRHANDLER_NULL,
-        &["MPI_ERRORS_ARE_FATAL", "MPI_ERRORS_ABORT", "MPI_ERRORS_RETURN"];
+        &["MPI_ERRORS_ARE_FATAL", "MPI_ERRORS_ABORT", "MPI_ERRORS_RETURN", "MPIR_ERRORS_THROW_EXCEPTIONS"];
     Group: "group", Group, MPI_GROUP_NULL, &["MPI_GROUP_EMPTY"];
     Info: "info object", Info, MPI_INFO_NULL, &["MPI_INFO_ENV"];
     Message: "message", Request, MPI_MESSAGE_NULL, &["MPI_MESSAGE_NO_PROC"];
     Op: "operation", Op, MPI_OP_NULL, BUILTIN_NAMES;
     Request: "request", Request, MPI_REQUEST_NULL, &[];
+}
+
+impl Kind for Keyval {
+    type Raw<A: Abi> = std::ffi::c_int;
+    const NOUN: &str = "attribute key";
+    const CLASS: Class = Class::Keyval;
+    const NULL: &str = "MPI_KEYVAL_INVALID";
+    const PREDEFINED: &[&str] = &[
+        "MPI_TAG_UB",
+        "MPI_HOST",
+        "MPI_IO",
+        "MPI_WTIME_IS_GLOBAL",
+        "MPI_UNIVERSE_SIZE",
+        "MPI_LASTUSEDCODE",
+        "MPI_APPNUM",
+    ];
 }
 
 pub const WORLD: Id = Id::predefined(1);
@@ -85,11 +103,12 @@ pub struct Datatype {
     pub datatype: Shared<datatype::Datatype>,
     /// `None` until the program sets one.
     pub name: Lock<Option<Box<[u8]>>>,
+    pub attributes: Attributes,
 }
 
 impl Datatype {
     pub fn new(datatype: Shared<datatype::Datatype>) -> Self {
-        Self { datatype, name: Lock::default() }
+        Self { datatype, name: Lock::default(), attributes: Attributes::default() }
     }
 }
 
@@ -129,10 +148,12 @@ impl Object for Datatype {
 }
 
 impl Object for Errhandler {
+    // The last is for MPICH's C++ library, which throws when it finds that handler set.
     table!(
         Errhandler,
         2,
-        [Errhandler::Fatal, Errhandler::Abort, Errhandler::Return].map(Shared::immortal)
+        [Errhandler::Fatal, Errhandler::Abort, Errhandler::Return, Errhandler::Return]
+            .map(Shared::immortal)
     );
 }
 
@@ -141,7 +162,13 @@ impl Object for Group {
 }
 
 impl Object for Info {
-    table!(Info, 4, [Shared::immortal(Info::default())]);
+    table!(Info, 4, [Shared::immortal(Info::of_this_process())]);
+}
+
+impl Object for Keyval {
+    fn table() -> &'static Table<Shared<Self>> {
+        &KEYVALS
+    }
 }
 
 impl Object for Message {

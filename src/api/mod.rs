@@ -19,12 +19,15 @@ pub mod kinds;
 #[rustfmt::skip]
 mod table;
 
+pub mod attribute;
 pub mod collective;
 pub mod communicator;
 pub mod datatype;
 pub mod environment;
 pub mod errors;
 pub mod group;
+pub mod info;
+pub mod interop;
 pub mod memory;
 pub mod operation;
 pub mod p2p;

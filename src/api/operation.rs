@@ -3,7 +3,9 @@
 use std::ffi::{c_int, c_void};
 
 use super::abi::Abi;
-use super::args::{Address, Callback, Count, Handle, HandleOut, Out, TypeArg};
+use super::args::{
+    Address, Callback, Count, Destructor, ExtraState, Handle, HandleOut, Out, TypeArg,
+};
 use super::kinds::{Datatype, Op};
 use crate::ensure;
 use crate::error::Result;
@@ -14,27 +16,6 @@ type Function<A, Len> =
     unsafe extern "C" fn(*const u8, *mut u8, *mut Len, *mut Handle<A, Datatype>);
 type FunctionWithState<A> =
     unsafe extern "C" fn(*const u8, *mut u8, i64, Handle<A, Datatype>, *mut c_void);
-
-type Destructor = unsafe extern "C" fn(*mut c_void);
-
-/// A function's `extra_state`, which is destroyed after the operation's last use.
-struct State {
-    address: usize,
-    destructor: Option<Destructor>,
-}
-
-impl State {
-    fn pointer(&self) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(self.address)
-    }
-}
-
-impl Drop for State {
-    fn drop(&mut self) {
-        // SAFETY: the program gave us this function and its state.
-        self.destructor.inspect(|destructor| unsafe { destructor(self.pointer()) });
-    }
-}
 
 pub fn op_create<A: Abi>(
     user_fn: Callback<Function<A, c_int>>,
@@ -68,8 +49,7 @@ pub fn mpix_op_create_x<A: Abi>(
     op: HandleOut<A, Op>,
 ) -> Result {
     let function = user_fn_x.required()?;
-    let state =
-        State { address: extra_state.expose_provenance(), destructor: destructor_fn.function };
+    let state = ExtraState::new(extra_state, destructor_fn);
     // SAFETY: as above.
     create(op, commute, move |input, inout, len, datatype| unsafe {
         function(input, inout, len.into(), datatype, state.pointer())

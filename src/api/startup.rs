@@ -102,11 +102,13 @@ fn start<A: Abi>(level: ThreadLevel) -> Result {
 }
 
 pub fn finalize() -> Result {
-    let world = Comm::table().get(WORLD).expect("MPI is running");
+    let predefined = |id| Comm::table().get(id).expect("MPI is running");
+    // Libraries clean up in these callbacks, while every call still works.
+    let [ours, all] = [SELF, WORLD].map(|id| predefined(id).attributes.clear(id));
     // Until all have arrived, a rank may still need us to finish or cancel a message.
-    let outcome = world.team.run(&Barrier);
+    let outcome = predefined(WORLD).team.run(&Barrier);
     PHASE.store(FINALIZED, Release);
-    outcome.and(job::leave())
+    ours.and(all).and(outcome).and(job::leave())
 }
 
 pub fn initialized(flag: Out<c_int>) -> Result {

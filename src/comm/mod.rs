@@ -1,9 +1,14 @@
 //! Communicators.
 
+mod assertions;
+
+pub use assertions::Assertions;
+
+use crate::attribute::Attributes;
 use crate::coll::Team;
 use crate::error::{Errhandler, Owner, Scope};
 use crate::group::Group;
-use crate::info::Text;
+use crate::info::{Info, Text};
 use crate::p2p::{Channel, Context};
 use crate::sync::{Lock, Shared};
 
@@ -13,6 +18,8 @@ pub struct Comm {
     pub team: Shared<Team>,
     pub scope: Shared<Scope>,
     pub name: Lock<Text>,
+    pub attributes: Attributes,
+    pub assertions: Assertions,
 }
 
 impl Comm {
@@ -29,7 +36,13 @@ impl Comm {
             team: Shared::new(Team::new(context, rank, group, remote)),
             scope: Shared::new(Scope::new(Owner::Comm, handler)),
             name: Lock::default(),
+            attributes: Attributes::default(),
+            assertions: Assertions::default(),
         }
+    }
+
+    pub fn with_hints(self, info: Option<&Shared<Info>>) -> Self {
+        Self { assertions: Assertions::of(info), ..self }
     }
 
     #[inline(always)]

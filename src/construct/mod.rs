@@ -97,8 +97,9 @@ pub fn create_among(
     group: &Shared<Group>,
     introduction: &Introduction,
     handler: Option<Shared<Errhandler>>,
-) -> Result<Comm> {
+) -> Result<Option<Comm>> {
     let context = match group.rank() {
+        None => return Ok(None),
         Some(0) => {
             let context = Context::fresh();
             group
@@ -107,9 +108,9 @@ pub fn create_among(
                 .try_for_each(|member| introduction.send(member, &[context.0]))?;
             context
         }
-        _ => Context(introduction.receive(group.process(0))?[0]),
+        Some(_) => Context(introduction.receive(group.process(0))?[0]),
     };
-    Ok(Comm::new(context, group.clone(), None, handler))
+    Ok(Some(Comm::new(context, group.clone(), None, handler)))
 }
 
 /// Joins `local`'s group to another. The rank `leader` passes the way to the other group's leader,

@@ -22,6 +22,8 @@ pub enum Errhandler {
     User {
         owner: Owner,
         call: Box<dyn Fn(Id, i32) + Send + Sync>,
+        /// Its own handle, and how many copies of that the program has yet to free.
+        held: Mutex<(Id, usize)>,
     },
 }
 

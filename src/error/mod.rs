@@ -21,6 +21,7 @@ struct Detail {
     class: Class,
     message: String,
     user_code: Option<i32>,
+    requested: bool,
     scope: Option<Shared<Scope>>,
 }
 
@@ -28,7 +29,13 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: Class, message: fmt::Arguments) -> Self {
-        Self(Box::new(Detail { class, message: message.to_string(), user_code: None, scope: None }))
+        Self(Box::new(Detail {
+            class,
+            message: message.to_string(),
+            user_code: None,
+            requested: false,
+            scope: None,
+        }))
     }
 
     /// The outcome of a user's callback, whose code passes through to the caller.
@@ -39,6 +46,17 @@ impl Error {
         let mut error = crate::error!(Other, "the {callback} callback returned {code}");
         error.0.user_code = Some(code);
         Err(error)
+    }
+
+    /// An error that the program raises itself. The call succeeds if the handler returns.
+    pub fn requested(code: i32, message: &str) -> Self {
+        let mut error = crate::error!(Other, "{message}");
+        (error.0.user_code, error.0.requested) = (Some(code), true);
+        error
+    }
+
+    pub fn was_requested(&self) -> bool {
+        self.0.requested
     }
 
     /// Sends the error to `scope`'s handler instead of the one that the call's arguments imply.

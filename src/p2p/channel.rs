@@ -202,6 +202,12 @@ impl Channel {
         request.wait(status)
     }
 
+    /// Waits until every request of `scope` is complete, freed ones too.
+    pub fn wait_for_requests(&self, scope: &Shared<Scope>) {
+        let pending = || self.lane.engine.lock().protocol.slots.any_pending_in(scope);
+        super::wait_until(Some(self.lane), || (!pending()).then_some(()));
+    }
+
     pub fn probe(&self, source: Option<usize>, tag: Option<u32>) -> Option<Status> {
         let unexpected = &mut self.lane.engine.lock().protocol.unexpected;
         unexpected

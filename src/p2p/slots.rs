@@ -103,6 +103,11 @@ impl Slots {
         (slot.id == request.0 && slot.holder == Holder::Caller).then_some(slot)
     }
 
+    pub fn any_pending_in(&self, scope: &Shared<Scope>) -> bool {
+        let pending = self.slots.iter().filter(|slot| slot.active && slot.outstanding > 0);
+        pending.filter_map(|slot| slot.scope.as_ref()).any(|other| Shared::ptr_eq(other, scope))
+    }
+
     pub fn is_pending_generalized(&self, request: Request) -> bool {
         self.slots.get(request.index() as usize).is_some_and(|slot| {
             let generalized = slot.hooks.as_ref().is_some_and(|hooks| !hooks.is_persistent());

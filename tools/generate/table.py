@@ -15,12 +15,13 @@ SCALARS = {
     "MPI_Count": "i64",
     "MPI_Offset": "i64",
     "MPI_Status": "Status",
+    "MPI_F08_status": "Status",
     "MPIX_Iov": "[i64; 2]",
 }
 HAVE_HANDLERS = ("MPI_Comm", "MPI_Win", "MPI_File", "MPI_Session")
 ENDS_OBJECT = re.compile(r"_(free|disconnect|close|finalize)$")
 ANYTIME = re.compile(
-    r"MPI_(Init|Init_thread|Initialized|Finalized|Abort|Get_(library_)?version|Wtime|Wtick|Pcontrol"
+    r"MPIX?_(Init|Init_thread|Initialized|Finalized|Abort|Get_(library_)?version|Wtime|Wtick|Pcontrol"
     r"|Info_.*|Error_(class|string)|(Add|Remove)_error_.*|Errhandler_free|Aint_(add|diff)"
     r"|Abi_.*|T_.*|Session_(init|create_errhandler|call_errhandler)|.*_(c2f|f2c|toint|fromint))"
 )

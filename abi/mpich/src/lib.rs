@@ -23,6 +23,7 @@ fn predefined<K: Kind>() -> &'static Predefined {
 
 impl Abi for Mpich {
     const NAME: &str = "MPICH";
+    const STANDARD_VERSION: Option<(c_int, c_int)> = None;
     const CONSTANTS: Constants = constants::CONSTANTS;
     type Handle = c_int;
     type Status = status::Status;
@@ -47,6 +48,10 @@ impl Abi for Mpich {
 
     fn weights_empty() -> *const c_int {
         data::MPI_WEIGHTS_EMPTY
+    }
+
+    fn ignored_fortran_statuses() -> [usize; 4] {
+        data::ignored_fortran_statuses()
     }
 }
 

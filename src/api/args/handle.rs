@@ -42,6 +42,17 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         A::decode::<K>(self.word())
     }
 
+    /// The name of a predefined handle that is not null.
+    pub fn constant(self) -> Option<&'static str> {
+        let id = Some(self.id()).filter(|id| id.is_predefined())?;
+        K::PREDEFINED.get(id.index().checked_sub(1)?).copied()
+    }
+
+    /// Handles fit an `int` under every ABI.
+    pub fn from_int(value: std::ffi::c_int) -> Self {
+        Self::from_word(value.widen())
+    }
+
     /// The error for a handle that leads to no object.
     #[cold]
     #[inline(never)]
@@ -92,9 +103,8 @@ impl<A: Abi, K: Object> HandleOut<A, K> {
     /// The object, if the program may free it.
     pub fn freeable<'call>(&self) -> Result<&'call Shared<K>> {
         let handle = self.current();
-        let (object, id) = (handle.get()?, handle.value.id());
-        if id.is_predefined() {
-            let (name, constant) = (handle.name, K::PREDEFINED[id.index() - 1]);
+        let (object, name) = (handle.get()?, handle.name);
+        if let Some(constant) = handle.value.constant() {
             return Err(Error::new(
                 K::CLASS,
                 format_args!("{name} is {constant}, which is predefined"),

@@ -13,8 +13,8 @@ mod text;
 pub use buffer::{Address, Count, TypeArg, buffer};
 pub use envelope::{Peer, Tag};
 pub use handle::{Handle, HandleArg, HandleOut};
-pub use pointer::{Array, Callback, CountOut, Counts, Out};
-pub use status::{StatusOut, StatusRef, Statuses};
+pub use pointer::{Array, Callback, CountOut, Counts, Destructor, ExtraState, Out};
+pub use status::{AnyStatus, StatusOut, StatusRef, Statuses};
 pub use text::TextOut;
 
 use std::ffi::c_int;

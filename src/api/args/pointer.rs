@@ -127,6 +127,31 @@ impl<F> Callback<F> {
     }
 }
 
+pub type Destructor = unsafe extern "C" fn(*mut c_void);
+
+/// A callback's `extra_state`, which is destroyed after the callback's last use.
+pub struct ExtraState {
+    address: usize,
+    destructor: Option<Destructor>,
+}
+
+impl ExtraState {
+    pub fn new(state: *mut c_void, destructor: Callback<Destructor>) -> Self {
+        Self { address: state.expose_provenance(), destructor: destructor.function }
+    }
+
+    pub fn pointer(&self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.address)
+    }
+}
+
+impl Drop for ExtraState {
+    fn drop(&mut self) {
+        // SAFETY: the program gave us this function and its state.
+        self.destructor.inspect(|destructor| unsafe { destructor(self.pointer()) });
+    }
+}
+
 decode! {
     impl<A, T> *mut T => Out<T>, |pointer, name| Out::checked(pointer, name);
     impl<A, T> *mut T => Option<Out<T>>, |pointer, _| Ok(NonNull::new(pointer).map(Out));
@@ -141,6 +166,7 @@ decode! {
         Ok(Self::Wide { out: Out::checked(pointer, name)?, undefined: constant!(A, MPI_UNDEFINED) })
     };
     impl<A, T> *mut T => Array<T>, |start, name| Ok(Self { start, name });
+    impl<A> *mut c_void => Array<u8>, |start, name| Ok(Self { start: start.cast(), name });
     impl<A> *mut c_int => Counts, |start, name| Ok(Self::Int(Array { start, name }));
     impl<A> *mut i64 => Counts, |start, name| Ok(Self::Wide(Array { start, name }));
     impl<A, F> *mut c_void => Callback<F>, |pointer, name| {

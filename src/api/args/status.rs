@@ -4,7 +4,7 @@ use super::{Array, Decode, Name, Out};
 use crate::api::abi::{Abi, StatusLayout};
 use crate::error::Result;
 use crate::p2p::{Origin, Status};
-use crate::{constant, error};
+use crate::{constant, ensure, error};
 
 /// Where a call reports on a message, unless it was given `MPI_STATUS_IGNORE`.
 pub struct StatusOut<'call, A: Abi>(pub Option<&'call mut A::Status>);
@@ -69,5 +69,18 @@ impl<A: Abi> Decode<A, *mut A::Status> for StatusRef<'_, A> {
         // SAFETY: passed on from the caller.
         let StatusOut::<A>(status) = unsafe { Decode::<A, _>::decode(pointer, name) }?;
         status.map(Self).ok_or_else(|| error!(Arg, "{name} is MPI_STATUS_IGNORE"))
+    }
+}
+
+/// A status in C's form or in either of Fortran's, which all have one layout.
+pub struct AnyStatus<A: Abi>(pub Out<A::Status>);
+
+impl<A: Abi, T> Decode<A, *mut T> for AnyStatus<A> {
+    unsafe fn decode(pointer: *mut T, name: Name) -> Result<Self> {
+        let status = Out::checked(pointer.cast(), name)?;
+        let ignored = pointer.addr() == constant!(A, MPI_STATUS_IGNORE as usize)
+            || A::ignored_fortran_statuses().contains(&pointer.addr());
+        ensure!(!ignored, Arg, "{name} is MPI_STATUS_IGNORE");
+        Ok(Self(status))
     }
 }

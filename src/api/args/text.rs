@@ -20,6 +20,15 @@ impl TextOut {
     }
 }
 
+impl Array<*mut c_char> {
+    /// The first `len` strings, or those before a null pointer.
+    pub fn texts(&self, len: usize) -> Result<impl Iterator<Item = &CStr>> {
+        let pointers = self.read(len)?.iter().take_while(|pointer| !pointer.is_null());
+        // SAFETY: see `Decode`.
+        Ok(pointers.map(|&pointer| unsafe { CStr::from_ptr(pointer) }))
+    }
+}
+
 decode! {
     impl<A> *mut c_char => &CStr, |pointer, name| {
         Out::checked(pointer, name)?;

@@ -1,17 +1,23 @@
 //! Making communicators.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 
 use super::CommArg;
 use crate::api::abi::Abi;
-use crate::api::args::{Arg, HandleArg, HandleOut, Peer};
-use crate::api::kinds::{Comm, Group};
+use crate::api::args::{Arg, HandleArg, HandleOut, Peer, Tag};
+use crate::api::attribute::Annotated;
+use crate::api::errors::handlers::handler_for;
+use crate::api::form::Form;
+use crate::api::info::Hints;
+use crate::api::kinds::{Comm, Errhandler, GROUP_EMPTY, Group, Object};
+use crate::comm::Assertions;
 use crate::construct::{self, Introduction};
-use crate::error::{Class, Result};
+use crate::error::{Class, Owner, Result, Scope};
 use crate::handle::Id;
-use crate::p2p::{MAX_TAG, Waiting, block_on};
+use crate::p2p::{MAX_TAG, Status, Waiting, block_on};
 use crate::sync::Shared;
-use crate::{constant, ensure};
+use crate::transport::Process;
+use crate::{constant, ensure, error};
 
 impl<A: Abi> HandleOut<A, Comm> {
     /// The handle is null unless `make` gives a communicator.
@@ -21,8 +27,40 @@ impl<A: Abi> HandleOut<A, Comm> {
     }
 }
 
-pub fn comm_dup<A: Abi>(comm: &Shared<Comm>, newcomm: HandleOut<A, Comm>) -> Result {
-    newcomm.make(|| block_on(construct::duplicate(comm, Waiting::InPlace)))
+#[doc(alias = "MPI_Comm_idup")]
+pub fn comm_dup<A: Abi>(comm: &Shared<Comm>, newcomm: HandleOut<A, Comm>, form: Form<A>) -> Result {
+    comm_dup_with_info(comm, None, newcomm, form)
+}
+
+#[doc(alias = "MPI_Comm_idup_with_info")]
+pub fn comm_dup_with_info<A: Abi>(
+    comm: &Shared<Comm>,
+    info: Hints,
+    newcomm: HandleOut<A, Comm>,
+    form: Form<A>,
+) -> Result {
+    newcomm.set(Id::NULL);
+    let request = match form {
+        Form::Blocking => None,
+        Form::Nonblocking(request) | Form::Persistent(request) => Some(request.open(comm)?),
+    };
+    let (id, assertions) = (Comm::reserve()?, Assertions::of(info));
+    // Callbacks may make collective calls, so they run before ours takes its place in the order.
+    // If one fails, we still take part: the other ranks are waiting.
+    let copies = comm.attributes.copies(comm.scope.handle());
+    let agreeing =
+        construct::duplicate(comm, request.map_or(Waiting::InPlace, |_| Waiting::InTask));
+    let finishing = async move {
+        let duplicate = agreeing.await.inspect_err(|_| Comm::table().unreserve(id))?;
+        Comm::define(id, Shared::new(Comm { assertions, ..duplicate }));
+        Comm::inherit(id, copies).map(|()| Status::default())
+    };
+    match request {
+        Some(request) => request.run(finishing),
+        None => _ = block_on(finishing)?,
+    }
+    newcomm.set(id);
+    Ok(())
 }
 
 fn ensure_within(group: &Group, comm: &Comm) -> Result {
@@ -42,6 +80,49 @@ pub fn comm_create<A: Abi>(
     })
 }
 
+pub fn comm_create_group<A: Abi>(
+    comm: CommArg,
+    group: &Shared<Group>,
+    Tag(tag): Tag,
+    newcomm: HandleOut<A, Comm>,
+) -> Result {
+    newcomm.make(|| {
+        let parent = comm.intra()?;
+        ensure_within(group, parent)?;
+        construct::create_among(group, &Introduction::within(parent, tag), parent.scope.handler())
+    })
+}
+
+/// Runs a constructor that has no parent, and whose errors go to the new communicator's handler.
+fn make_parentless<A: Abi>(
+    newcomm: HandleOut<A, Comm>,
+    stringtag: &CStr,
+    info: Hints,
+    errhandler: Option<&Shared<Errhandler>>,
+    make: impl FnOnce(Introduction, Option<Shared<Errhandler>>) -> Result<Option<Comm>>,
+) -> Result {
+    let handler = errhandler.map(|handler| handler_for(Owner::Comm, handler)).transpose()?;
+    let made = newcomm.make(|| {
+        let (len, most) = (stringtag.count_bytes(), constant!(A, MPI_MAX_STRINGTAG_LEN as usize));
+        ensure!(len <= most, Arg, "stringtag has {len} characters, but the limit is {most}");
+        let made = make(Introduction::named(stringtag.to_bytes()), handler.clone())?;
+        Ok(made.map(|comm| comm.with_hints(info)))
+    });
+    made.map_err(|error| error.on(Some(Shared::new(Scope::new(Owner::Comm, handler)))))
+}
+
+pub fn comm_create_from_group<A: Abi>(
+    group: HandleArg<A, Group>,
+    stringtag: &CStr,
+    info: Hints,
+    errhandler: Option<&Shared<Errhandler>>,
+    newcomm: HandleOut<A, Comm>,
+) -> Result {
+    make_parentless(newcomm, stringtag, info, errhandler, |introduction, handler| {
+        construct::create_among(group.get()?, &introduction, handler)
+    })
+}
+
 pub fn comm_split<A: Abi>(
     comm: &Shared<Comm>,
     color: c_int,
@@ -54,6 +135,14 @@ pub fn comm_split<A: Abi>(
         ensure!(valid, Arg, "color is {color}, which is negative and not MPI_UNDEFINED");
         Ok(part)
     })
+}
+
+/// The process of `remote_leader` in `group`, which must not be in `local` too.
+fn outsider(remote_leader: Arg<Peer>, group: &Group, local: &Comm) -> Result<Process> {
+    let rank = remote_leader.below(group.size(), Class::Rank)?;
+    let apart = local.group().rank_of(group.process(rank)).is_none();
+    ensure!(apart, Rank, "remote_leader is {rank}, which is in the local group");
+    Ok(group.process(rank))
 }
 
 pub fn intercomm_create<A: Abi>(
@@ -69,14 +158,34 @@ pub fn intercomm_create<A: Abi>(
         let leader = local_leader.below(local.size(), Class::Rank)?;
         let way = || {
             let peers = peer_comm.get()?;
-            let rank = remote_leader.below(peers.peer_count(), Class::Rank)?;
-            let other_leader = peers.channel.peers.process(rank);
-            let apart = local.group().rank_of(other_leader).is_none();
-            ensure!(apart, Rank, "remote_leader is {rank}, which is a member of local_comm");
+            let other_leader = outsider(remote_leader, &peers.channel.peers, local)?;
             ensure!(tag >= 0, Tag, "tag is {tag}, but tags are 0 to {MAX_TAG}");
             Ok((Introduction::within(peers, tag as u32), other_leader))
         };
         construct::bridge(local, leader, (local.rank() == leader).then(way))
+    })
+}
+
+pub fn intercomm_create_from_groups<A: Abi>(
+    local_group: HandleArg<A, Group>,
+    local_leader: Arg<Peer>,
+    remote_group: HandleArg<A, Group>,
+    remote_leader: Arg<Peer>,
+    stringtag: &CStr,
+    info: Hints,
+    errhandler: Option<&Shared<Errhandler>>,
+    newintercomm: HandleOut<A, Comm>,
+) -> Result {
+    make_parentless(newintercomm, stringtag, info, errhandler, |introduction, handler| {
+        let group = local_group.get()?;
+        if group.size() == 0 || remote_group.value.id() == GROUP_EMPTY {
+            return Ok(None);
+        }
+        let leader = local_leader.below(group.size(), Class::Rank)?;
+        let local = construct::create_among(group, &introduction, handler)?;
+        let local = local.ok_or_else(|| error!(Group, "this rank is not in local_group"))?;
+        let way = || Ok((introduction, outsider(remote_leader, remote_group.get()?, &local)?));
+        construct::bridge(&local, leader, (local.rank() == leader).then(way)).map(Some)
     })
 }
 

@@ -1,12 +1,15 @@
 //! Communicators: what one says of itself, and freeing it.
 
 pub mod constructors;
+pub mod hardware;
 
 use std::ffi::{CStr, c_int};
 
 use super::abi::{Abi, CEnum};
 use super::args::{Arg, HandleOut, Out, TextOut};
-use super::kinds::{Comm, Group};
+use super::info::Hints;
+use super::kinds::{Comm, Group, Info};
+use crate::coll::Barrier;
 use crate::error::Result;
 use crate::group::Likeness;
 use crate::sync::Shared;
@@ -85,6 +88,27 @@ pub fn comm_get_name<A: Abi>(
     Ok(())
 }
 
+pub fn comm_set_info(comm: &Shared<Comm>, info: Hints) -> Result {
+    info.inspect(|info| comm.assertions.update(info));
+    Ok(())
+}
+
+pub fn comm_get_info<A: Abi>(comm: &Shared<Comm>, info_used: HandleOut<A, Info>) -> Result {
+    info_used.create(Shared::new(comm.assertions.to_info()))
+}
+
+/// Only a launcher starts processes, so none has a parent.
+pub fn comm_get_parent<A: Abi>(parent: HandleOut<A, Comm>) -> Result {
+    parent.create_or_null(None)
+}
+
 pub fn comm_free<A: Abi>(comm: HandleOut<A, Comm>) -> Result {
-    comm.free()
+    comm.free_with_attributes()
+}
+
+pub fn comm_disconnect<A: Abi>(comm: HandleOut<A, Comm>) -> Result {
+    let ending = comm.freeable()?;
+    ending.channel.wait_for_requests(&ending.scope);
+    ending.team.run(&Barrier)?;
+    comm.free_with_attributes()
 }

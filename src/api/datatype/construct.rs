@@ -3,10 +3,12 @@
 use std::ffi::c_int;
 
 use crate::api::abi::Abi;
-use crate::api::args::{Arg, Array, Count, Counts, Handle, HandleOut, decode};
-use crate::api::kinds;
+use crate::api::args::{Arg, Array, Count, Counts, Handle, HandleOut, TypeArg, decode};
+use crate::api::attribute::Annotated;
+use crate::api::kinds::{self, Object};
 use crate::datatype::{Block, Combiner, Datatype, Recipe};
 use crate::error::Result;
+use crate::handle::Id;
 use crate::sync::Shared;
 
 pub(super) type OldType<'call> = &'call Shared<kinds::Datatype>;
@@ -104,10 +106,13 @@ impl Notes {
     }
 }
 
-pub fn type_dup<A: Abi>(oldtype: OldType, newtype: NewType<A>) -> Result {
+pub fn type_dup<A: Abi>(oldtype: TypeArg<A>, newtype: NewType<A>) -> Result {
+    let (handle, oldtype) = (oldtype.value.id(), oldtype.get()?);
     let mut notes = Notes::new(Combiner::Dup, false);
     let datatype = notes.datatype(oldtype).duplicate();
-    newtype.create(notes.finish(datatype))
+    newtype.set(Id::NULL);
+    let id = kinds::Datatype::register(notes.finish(datatype))?;
+    kinds::Datatype::inherit(id, oldtype.attributes.copies(handle)).map(|()| newtype.set(id))
 }
 
 pub fn type_contiguous<A: Abi>(count: FirstCount, oldtype: OldType, newtype: NewType<A>) -> Result {

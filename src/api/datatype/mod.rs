@@ -33,7 +33,7 @@ pub fn type_free<A: Abi>(datatype: HandleOut<A, Datatype>) -> Result {
         datatype.set(Id::NULL);
         return Ok(());
     }
-    datatype.free()
+    datatype.free_with_attributes()
 }
 
 pub fn type_set_name(datatype: &Shared<Datatype>, type_name: &CStr) -> Result {

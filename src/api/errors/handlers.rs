@@ -1,0 +1,110 @@
+//! Error handlers. One written in C++ may throw, so all are called as `"C-unwind"`.
+
+use std::ffi::{c_int, c_void};
+
+use super::classes::explain;
+use crate::api::abi::Abi;
+use crate::api::args::{Callback, Destructor, ExtraState, Handle, HandleOut};
+use crate::api::kinds::{Comm, ERRORS_ARE_FATAL, Errhandler, Kind, Object};
+use crate::ensure;
+use crate::error::{Error, Owner, Result};
+use crate::handle::Id;
+use crate::sync::Shared;
+
+type Function<A, K> = unsafe extern "C-unwind" fn(*mut Handle<A, K>, *mut c_int, ...);
+type FunctionWithState<A, K> = unsafe extern "C-unwind" fn(Handle<A, K>, c_int, *mut c_void);
+
+/// Programs compare handles, so a handler keeps its own until every copy of it is freed.
+fn handle_of(handler: &Shared<Errhandler>) -> Result<Id> {
+    let Errhandler::User { held, .. } = &**handler else {
+        let is_it =
+            |&id: &Id| Errhandler::table().get(id).is_some_and(|h| Shared::ptr_eq(h, handler));
+        let id = (1..=Errhandler::PREDEFINED.len()).map(Id::predefined).find(is_it);
+        return Ok(id.expect("it is predefined"));
+    };
+    let (id, copies) = &mut *held.lock().unwrap();
+    if *copies == 0 {
+        *id = Errhandler::register(handler.clone())?;
+    }
+    *copies += 1;
+    Ok(*id)
+}
+
+/// Predefined handlers come from `MPI_Comm_get_errhandler` too, so programs free them.
+pub fn errhandler_free<A: Abi>(errhandler: HandleOut<A, Errhandler>) -> Result {
+    let handler = errhandler.current().get()?.clone();
+    if let Errhandler::User { held, .. } = &*handler {
+        let (id, copies) = &mut *held.lock().unwrap();
+        *copies -= 1;
+        if *copies == 0 {
+            Errhandler::table().remove(*id);
+        }
+    }
+    errhandler.set(Id::NULL);
+    Ok(())
+}
+
+fn create<A: Abi>(
+    errhandler: HandleOut<A, Errhandler>,
+    owner: Owner,
+    call: impl Fn(Id, c_int) + Send + Sync + 'static,
+) -> Result {
+    let handler = Errhandler::User { owner, call: Box::new(call), held: (Id::NULL, 0).into() };
+    handle_of(&Shared::new(handler)).map(|id| errhandler.set(id))
+}
+
+#[doc(alias = "MPI_Errhandler_create")]
+pub fn comm_create_errhandler<A: Abi>(
+    comm_errhandler_fn: Callback<Function<A, Comm>>,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    let function = comm_errhandler_fn.required()?;
+    // SAFETY: the program gave us this function. A null pointer ends the optional arguments.
+    create(errhandler, Owner::Comm, move |comm, mut code| unsafe {
+        function(&mut comm.into(), &mut code, std::ptr::null::<c_void>())
+    })
+}
+
+pub fn mpix_comm_create_errhandler_x<A: Abi>(
+    comm_errhandler_fn_x: Callback<FunctionWithState<A, Comm>>,
+    destructor_fn: Callback<Destructor>,
+    extra_state: *mut c_void,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    let function = comm_errhandler_fn_x.required()?;
+    let state = ExtraState::new(extra_state, destructor_fn);
+    // SAFETY: the program gave us this function and its state.
+    create(errhandler, Owner::Comm, move |comm, code| unsafe {
+        function(comm.into(), code, state.pointer())
+    })
+}
+
+/// Checks that `errhandler` can serve an object of this kind.
+pub(crate) fn handler_for(
+    kind: Owner,
+    errhandler: &Shared<Errhandler>,
+) -> Result<Shared<Errhandler>> {
+    let fits = !matches!(**errhandler, Errhandler::User { owner, .. } if owner != kind);
+    ensure!(fits, Arg, "errhandler was made for another kind of object");
+    Ok(errhandler.clone())
+}
+
+#[doc(alias = "MPI_Errhandler_set")]
+pub fn comm_set_errhandler(comm: &Shared<Comm>, errhandler: &Shared<Errhandler>) -> Result {
+    handler_for(Owner::Comm, errhandler).map(|handler| comm.scope.set_handler(handler))
+}
+
+#[doc(alias = "MPI_Errhandler_get")]
+pub fn comm_get_errhandler<A: Abi>(
+    comm: &Shared<Comm>,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    errhandler.set(comm.scope.handler().as_ref().map_or(Ok(ERRORS_ARE_FATAL), handle_of)?);
+    Ok(())
+}
+
+pub fn comm_call_errhandler<A: Abi>(_comm: &Shared<Comm>, errorcode: c_int) -> Result {
+    let text = explain::<A>(errorcode).1;
+    let text = String::from_utf8_lossy(&text);
+    Err(Error::requested(errorcode, &format!("the program raised error {errorcode}, '{text}'")))
+}

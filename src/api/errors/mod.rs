@@ -1,0 +1,4 @@
+//! Error handling.
+
+pub mod classes;
+pub mod handlers;
