@@ -18,6 +18,7 @@ pub mod pmi;
 pub mod reduce;
 pub mod settings;
 pub mod sync;
+pub mod topology;
 pub mod transport;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -32,3 +32,4 @@ pub mod memory;
 pub mod operation;
 pub mod p2p;
 pub mod startup;
+pub mod topology;

@@ -11,12 +11,14 @@ use crate::group::Group;
 use crate::info::{Info, Text};
 use crate::p2p::{Channel, Context};
 use crate::sync::{Lock, Shared};
+use crate::topology::Topology;
 
 pub struct Comm {
     /// For point-to-point messages. Its peers are the remote group, if there is one.
     pub channel: Channel,
     pub team: Shared<Team>,
     pub scope: Shared<Scope>,
+    pub topology: Option<Shared<Topology>>,
     pub name: Lock<Text>,
     pub attributes: Attributes,
     pub assertions: Assertions,
@@ -35,6 +37,7 @@ impl Comm {
             channel: Channel::new(context, rank, remote.as_ref().unwrap_or(&group).clone()),
             team: Shared::new(Team::new(context, rank, group, remote)),
             scope: Shared::new(Scope::new(Owner::Comm, handler)),
+            topology: None,
             name: Lock::default(),
             attributes: Attributes::default(),
             assertions: Assertions::default(),

@@ -2,8 +2,10 @@
 //!
 //! Groups that do not overlap can share one context, so a split needs only one.
 
+mod edges;
 mod introduction;
 
+pub use edges::{Edge, deliver_edges};
 pub use introduction::Introduction;
 
 use std::iter::once;
@@ -15,6 +17,7 @@ use crate::error::{Class, Errhandler, Error, Result};
 use crate::group::Group;
 use crate::p2p::{Context, Waiting, block_on, node};
 use crate::sync::Shared;
+use crate::topology::Topology;
 use crate::transport::Process;
 
 pub fn group_of(processes: impl IntoIterator<Item = Process>) -> Shared<Group> {
@@ -45,12 +48,13 @@ pub fn duplicate(
 ) -> impl Future<Output = Result<Comm>> + Send + use<> {
     let (team, remote, handler) =
         (parent.team.clone(), parent.remote_group().cloned(), parent.scope.handler());
-    let ticket = team.ticket(Signature::of(Kind::Construct));
+    let (topology, ticket) = (parent.topology.clone(), team.ticket(Signature::of(Kind::Construct)));
     async move {
         let mut call = Call::new(&team, ticket, waiting);
         call.enter().await;
         let context = agree_on_context(&mut call, remote.is_some()).await;
-        call.finish().map(|()| Comm::new(context, team.group().clone(), remote, handler))
+        call.finish()?;
+        Ok(Comm { topology, ..Comm::new(context, team.group().clone(), remote, handler) })
     }
 }
 
@@ -61,6 +65,17 @@ pub fn create(parent: &Comm, group: &Shared<Group>) -> Result<Option<Comm>> {
     }
     let context = collectively(parent, async |call| agree_on_context(call, false).await)?;
     Ok(group.rank().map(|_| Comm::new(context, group.clone(), None, parent.scope.handler())))
+}
+
+/// As [`create`], for the given `ranks` of `parent`. `topology` takes our rank among them.
+pub fn arrange(
+    parent: &Comm,
+    ranks: impl IntoIterator<Item = usize>,
+    topology: impl FnOnce(usize) -> Topology,
+) -> Result<Option<Comm>> {
+    let group = group_of(ranks.into_iter().map(|rank| parent.group().process(rank)));
+    let arranged = |comm: Comm| Comm { topology: Some(Shared::new(topology(comm.rank()))), ..comm };
+    Ok(create(parent, &group)?.map(arranged))
 }
 
 pub fn split(parent: &Comm, colour: Option<u32>, key: i32) -> Result<Option<Comm>> {
