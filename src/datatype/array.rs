@@ -1,6 +1,5 @@
 //! Parts of many-dimensional arrays.
 
-use super::construct::fit;
 use super::{Block, Datatype};
 use crate::ensure;
 use crate::error::Result;
@@ -44,7 +43,10 @@ impl Datatype {
                 Arg,
                 "dimension {dimension} has {size} indices, too few for {len} from {start} on"
             );
-            inner.dimension(size, &[(start, len, inner)])
+            inner.in_array(
+                size,
+                inner.contiguous(len)?.shifted(inner.displacement(start as isize)?)?,
+            )
         })
     }
 
@@ -62,7 +64,12 @@ impl Datatype {
             let cycles = (size - first) / cycle;
             let last = first + cycles * cycle;
             let whole = inner.vector(cycles, block, inner.displacement(cycle as isize)?)?;
-            inner.dimension(size, &[(first, 1, &whole), (last, block.min(size - last), inner)])
+            let [first_at, last_at] = [first, last].map(|index| inner.displacement(index as isize));
+            let blocks = [
+                Block { displacement: first_at?, count: 1, datatype: &whole },
+                Block { displacement: last_at?, count: block.min(size - last), datatype: inner },
+            ];
+            inner.in_array(size, Self::joined(&blocks)?)
         })
     }
 
@@ -79,13 +86,9 @@ impl Datatype {
         })
     }
 
-    /// An array of `size` items, of which only `(index, count, type)` blocks hold data.
-    fn dimension(&self, size: usize, blocks: &[(usize, usize, &Self)]) -> Result<Self> {
-        let extent = fit(size as i128 * self.extent() as i128)?;
-        let blocks = blocks.iter().map(|&(index, count, datatype)| {
-            Ok(Block { displacement: self.displacement(index as isize)?, count, datatype })
-        });
-        Self::indexed(blocks)?.resized(0, extent)
+    /// Gives `share` the bounds of an array of `size` items.
+    fn in_array(&self, size: usize, share: Self) -> Result<Self> {
+        share.resized(0, self.displacement(size as isize)?)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::mem::MaybeUninit;
 
 use super::Datatype;
-use super::copy::Ends;
+use super::copy::{Ends, Turns};
+use super::nest::{Body, Nest};
 use crate::sync::Shared;
 
 /// What is staged at a time between two layouts. It leaves room in the first cache for both.
@@ -125,8 +126,18 @@ impl Buffer {
 
     #[inline(never)]
     unsafe fn walk<const PACK: bool>(&self, offset: usize, packed: *mut u8, len: usize) {
-        let cursor = self.datatype().cursor(offset, len);
+        let (datatype, ends) = (self.datatype(), Ends::<PACK> { memory: self.base(), packed });
         // SAFETY: the caller has checked the range.
-        unsafe { Ends::<PACK> { memory: self.base(), packed }.walk(cursor) }
+        unsafe {
+            match datatype.layout {
+                // A whole vector, the commonest short message, needs no cursor.
+                Nest { offset: first, count, stride, unit, body: Body::Run(_) }
+                    if offset == 0 && len == datatype.size =>
+                {
+                    ends.at(first, 0).vector(Turns { count, stride, unit });
+                }
+                _ => ends.walk(datatype.cursor(offset, len)),
+            }
+        }
     }
 }

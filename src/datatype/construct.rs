@@ -3,6 +3,9 @@
 //! Bounds follow MPICH: every part's bounds count, whether or not it was resized, and only a
 //! struct is padded to its alignment.
 
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
+
 use super::element::{Kind, Measure};
 use super::nest::Nest;
 use super::sequence::Sequence;
@@ -19,8 +22,16 @@ pub struct Block<'a> {
 }
 
 /// Refuses a size or displacement that the C interface could not report.
-pub(super) fn fit(value: i128) -> Result<isize> {
+#[inline]
+fn fit(value: i128) -> Result<isize> {
     isize::try_from(value).map_err(|_| error!(Arg, "the datatype's size or extent exceeds 63 bits"))
+}
+
+/// The lowest and the highest of `count` displacements, `stride` apart from `first` on.
+#[inline]
+fn reach(first: isize, count: usize, stride: isize) -> RangeInclusive<i128> {
+    let (first, length) = (first as i128, (count as i128 - 1) * stride as i128);
+    first + length.min(0)..=first + length.max(0)
 }
 
 impl Bounds {
@@ -29,11 +40,9 @@ impl Bounds {
         Ok(Self { lower: fit(lower)?, upper: fit(upper)? })
     }
 
-    /// The bounds of `count` copies, at least one, `stride` apart from `displacement` on.
-    fn repeated(self, displacement: isize, count: usize, stride: isize) -> Result<Self> {
-        let (first, reach) = (displacement as i128, (count - 1) as i128 * stride as i128);
-        let (lower, upper) = (self.lower as i128, self.upper as i128);
-        Self::new(lower + first + reach.min(0), upper + first + reach.max(0))
+    /// The bounds of copies whose displacements span `reach`.
+    fn swept(self, reach: &RangeInclusive<i128>) -> Result<Self> {
+        Self::new(self.lower as i128 + reach.start(), self.upper as i128 + reach.end())
     }
 
     fn union(self, other: Option<Self>) -> Result<Self> {
@@ -69,7 +78,7 @@ impl From<Parts> for Datatype {
             alignment,
             bounds,
             true_bounds,
-            tile: layout.tile(bounds.extent()),
+            tile: OnceLock::new(),
             layout,
             signature,
             recipe: None,
@@ -112,50 +121,88 @@ impl Datatype {
 
     /// `count` items, `stride` bytes apart.
     pub fn strided(&self, count: usize, stride: isize) -> Result<Self> {
-        if count == 0 || (self.size == 0 && self.bounds == Bounds::default()) {
+        self.copies(count, reach(0, count, stride), || self.repeated_layout(count, stride))
+    }
+
+    pub(super) fn shifted(&self, by: isize) -> Result<Self> {
+        self.copies(1, reach(by, 1, 0), || self.layout.clone().shifted(by))
+    }
+
+    /// `count` blocks of `block` items, `stride` bytes apart.
+    pub fn vector(&self, count: usize, block: usize, stride: isize) -> Result<Self> {
+        match block {
+            _ if count.min(block) == 0 => Ok(Self::empty()),
+            1 => self.strided(count, stride),
+            _ => self.contiguous(block)?.strided(count, stride),
+        }
+    }
+
+    /// Blocks of this type, each a displacement and a count.
+    pub fn indexed(
+        &self,
+        blocks: impl IntoIterator<Item = Result<(isize, usize)>>,
+    ) -> Result<Self> {
+        let (mut layout, extent) = (Sequence::new(), self.extent());
+        // Where the lowest and the highest item start.
+        let (mut lowest, mut highest, mut items) = (i128::MAX, i128::MIN, 0);
+        for block in blocks {
+            let (displacement, count @ 1..) = block? else { continue };
+            let reach = reach(displacement, count, extent);
+            (lowest, highest) = (lowest.min(*reach.start()), highest.max(*reach.end()));
+            items = fit(items as i128 + count as i128)? as usize;
+            fit(items as i128 * self.size as i128)?;
+            if self.is_dense() {
+                let offset = displacement.wrapping_add(self.true_bounds.lower);
+                layout.push_run(offset, count * self.size, Element::BYTE);
+            } else {
+                layout.push(self.repeated_layout(count, extent).shifted(displacement));
+            }
+        }
+        self.copies(items, lowest..=highest, || layout.finish())
+    }
+
+    /// `items` copies of this type, whose displacements span `reach`.
+    fn copies(
+        &self,
+        items: usize,
+        reach: RangeInclusive<i128>,
+        layout: impl FnOnce() -> Nest,
+    ) -> Result<Self> {
+        if items == 0 || (self.size == 0 && self.bounds == Bounds::default()) {
             return Ok(Self::empty());
         }
-        fit(count as i128 * self.size as i128)?;
-        let true_bounds = match self.size {
-            0 => self.true_bounds,
-            _ => self.true_bounds.repeated(0, count, stride)?,
-        };
+        fit(items as i128 * self.size as i128)?;
         let parts = Parts {
-            bounds: self.bounds.repeated(0, count, stride)?,
-            true_bounds,
-            layout: self.repeated_layout(count, stride),
-            signature: self.signature.clone().prolonged(count),
+            bounds: self.bounds.swept(&reach)?,
+            true_bounds: if self.size == 0 {
+                self.true_bounds
+            } else {
+                self.true_bounds.swept(&reach)?
+            },
+            layout: layout(),
+            signature: self.signature.clone().prolonged(items),
             alignment: self.alignment,
             kind: self.kind,
         };
         Ok(parts.into())
     }
 
-    /// `count` blocks of `block` items, `stride` bytes apart.
-    pub fn vector(&self, count: usize, block: usize, stride: isize) -> Result<Self> {
-        match count.min(block) {
-            0 => Ok(Self::empty()),
-            _ => self.contiguous(block)?.strided(count, stride),
-        }
-    }
-
     /// The blocks in order, with no padding.
-    pub fn indexed<'a>(blocks: impl IntoIterator<Item = Result<Block<'a>>>) -> Result<Self> {
+    pub(super) fn joined<'a>(blocks: impl IntoIterator<Item = &'a Block<'a>>) -> Result<Self> {
         let (mut layout, mut signature) = (Sequence::new(), Sequence::new());
         let (mut bounds, mut true_bounds) = (None, None);
         let (mut size, mut alignment, mut kind) = (0, 1, None);
-        for block in blocks {
-            let Block { displacement, count, datatype: part } = block?;
+        for &Block { displacement, count, datatype: part } in blocks {
             if count == 0 {
                 continue;
             }
-            let place = |bounds: Bounds| bounds.repeated(displacement, count, part.extent());
-            bounds = Some(place(part.bounds)?.union(bounds)?);
+            let reach = reach(displacement, count, part.extent());
+            bounds = Some(part.bounds.swept(&reach)?.union(bounds)?);
             if part.size == 0 {
                 continue;
             }
             alignment = alignment.max(part.alignment);
-            true_bounds = Some(place(part.true_bounds)?.union(true_bounds)?);
+            true_bounds = Some(part.true_bounds.swept(&reach)?.union(true_bounds)?);
             kind = part.kind.filter(|_| size == 0 || kind == part.kind);
             let start = size;
             size = fit(size as i128 + count as i128 * part.size as i128)?;
@@ -170,7 +217,7 @@ impl Datatype {
     /// The blocks in order, padded as C pads a struct, unless `MPI_LB` and `MPI_UB` set bounds.
     pub fn structure(blocks: &[Block]) -> Result<Self> {
         let members = blocks.iter().filter(|block| !block.datatype.is_marker());
-        let joined = Self::indexed(members.copied().map(Ok))?;
+        let joined = Self::joined(members)?;
         let marks = |marker: &'static Self| {
             let marks = blocks.iter().filter(move |block| std::ptr::eq(block.datatype, marker));
             marks.filter(|block| block.count > 0).map(|block| block.displacement as i128)
@@ -185,7 +232,7 @@ impl Datatype {
     fn repeated_layout(&self, count: usize, stride: isize) -> Nest {
         match count {
             1 => self.layout.clone(),
-            _ if stride == self.extent() => self.tile.clone().prolonged(count),
+            _ if stride == self.extent() => self.tile().clone().prolonged(count),
             _ => self.layout.tile(stride).prolonged(count),
         }
     }

@@ -139,6 +139,17 @@ impl<const PACK: bool> Ends<PACK> {
         }
     }
 
+    /// Copies turns that are one run each.
+    #[inline(always)]
+    pub unsafe fn vector(self, turns: Turns) {
+        let run = Member { offset: 0, start: 0, len: turns.unit };
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (ends, rest) = self.start_turns([run].into_iter(), turns);
+            ends.column(run.len, rest);
+        }
+    }
+
     #[inline(always)]
     pub fn at(self, memory: isize, packed: usize) -> Self {
         Self {
@@ -168,20 +179,15 @@ impl<const PACK: bool> Ends<PACK> {
                 self.part_of_turn(leaf, skip..skip + head);
                 (self, len) = (self.at(stride, head), len - head);
             }
-            let turns = Turns { count: len / unit, stride, unit };
+            let turns = Turns { count: if len == unit { 1 } else { len / unit }, stride, unit };
+            let tail = len - turns.count * unit;
             match leaf {
                 _ if turns.count == 0 => {}
-                Leaf::Run(_) => {
-                    let (ends, rest) = self.start_turns(
-                        [Member { offset: 0, start: 0, len: unit }].into_iter(),
-                        turns,
-                    );
-                    ends.column(unit, rest);
-                }
+                Leaf::Run(_) => self.vector(turns),
                 Leaf::Table(table) => self.table(table, 0..table.offsets.len(), turns),
             }
-            if len % unit > 0 {
-                self.after(turns).part_of_turn(leaf, 0..len % unit);
+            if tail > 0 {
+                self.after(turns).part_of_turn(leaf, 0..tail);
             }
         }
     }

@@ -9,7 +9,9 @@ use super::copy::{Ends, Member, Turns};
 const VECTOR_BYTES: usize = 64;
 /// With fewer runs than this, plain moves have finished before masks are set up.
 const FEWEST_RUNS: usize = 48;
-const FEWEST_RUNS_PER_VECTOR: usize = 2;
+const FEWEST_UNEVEN_RUNS: usize = 8;
+/// Plain moves keep up with a vector that holds fewer turns of a single run.
+const FEWEST_TURNS_PER_VECTOR: usize = 4;
 
 fn supported() -> bool {
     is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("bmi2")
@@ -22,7 +24,7 @@ fn first_bytes(len: usize) -> u64 {
 
 impl<const PACK: bool> Ends<PACK> {
     /// Copies several narrow turns at a time, and returns how many turns it has copied.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn narrow_turns(
         self,
         members: impl ExactSizeIterator<Item = Member>,
@@ -33,7 +35,7 @@ impl<const PACK: bool> Ends<PACK> {
             return 0;
         }
         let together = VECTOR_BYTES / stride;
-        if together * runs < FEWEST_RUNS_PER_VECTOR || !supported() {
+        if (runs == 1 && together < FEWEST_TURNS_PER_VECTOR) || !supported() {
             return 0;
         }
         let mut members = members.peekable();
@@ -57,7 +59,7 @@ impl<const PACK: bool> Ends<PACK> {
     /// Copies one turn with no branch on the length of a short run, and says whether it has.
     #[inline]
     pub unsafe fn uneven_runs(self, members: impl ExactSizeIterator<Item = Member>) -> bool {
-        let accepted = members.len() >= FEWEST_RUNS && supported();
+        let accepted = members.len() >= FEWEST_UNEVEN_RUNS && supported();
         if accepted {
             // SAFETY: the caller's promise; the processor is able.
             unsafe { self.masked_runs(members) };

@@ -34,6 +34,7 @@ pub use packed::Packed;
 pub use predefined::PREDEFINED_NAMES;
 pub use recipe::{Combiner, Recipe};
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cursor::Cursor;
@@ -52,8 +53,7 @@ pub struct Datatype {
     bounds: Bounds,
     true_bounds: Bounds,
     layout: Nest,
-    /// The layout as a loop whose further turns are the next items of an array.
-    tile: Nest,
+    tile: OnceLock<Nest>,
     signature: Nest,
     recipe: Option<Box<Recipe>>,
 }
@@ -136,9 +136,15 @@ impl Datatype {
         self.signature.remeasure(amount, from, to)
     }
 
+    /// The layout as a loop whose further turns are the next items of an array.
+    #[inline]
+    fn tile(&self) -> &Nest {
+        self.tile.get_or_init(|| self.layout.tile(self.extent()))
+    }
+
     #[inline]
     fn cursor(&self, position: usize, len: usize) -> Cursor<'_> {
-        let nest = if position + len <= self.size { &self.layout } else { &self.tile };
+        let nest = if position + len <= self.size { &self.layout } else { self.tile() };
         Cursor::new(nest, position, len)
     }
 }

@@ -109,17 +109,17 @@ impl Plan {
             | Self::Darray(.., part) => part.build(),
         };
         let extent = map.extent();
+        let void = map.elements.is_empty() && map.bounds.unwrap_or_default() == (0, 0);
         let (datatype, map) = match *self {
+            Self::Vector { count, block, stride, .. } if void => {
+                (old.vector(count, block, stride), map)
+            }
             Self::Vector { count, block, stride, .. } if map.elements.len() <= LARGEST_PART => {
-                let void = map.elements.is_empty() && map.bounds.unwrap_or_default() == (0, 0);
-                let indices = 0..if void { 0 } else { count as isize };
-                let blocks = indices.map(|index| (index * stride, block, &map));
+                let blocks = (0..count as isize).map(|index| (index * stride, block, &map));
                 (old.vector(count, block, stride), TypeMap::of(blocks))
             }
             Self::Indexed(ref blocks, _) if map.elements.len() <= LARGEST_PART => (
-                Datatype::indexed(blocks.iter().map(|&(index, count)| {
-                    Ok(Block { displacement: index * extent, count, datatype: &old })
-                })),
+                old.indexed(blocks.iter().map(|&(index, count)| Ok((index * extent, count)))),
                 TypeMap::of(blocks.iter().map(|&(index, count)| (index * extent, count, &map))),
             ),
             Self::Resized(lower, extent, _) => (

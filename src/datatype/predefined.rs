@@ -133,8 +133,8 @@ impl Datatype {
             let displacement = value.size().next_multiple_of(location.alignment());
             let extent = (displacement + location.size()).next_multiple_of(value.alignment());
             let members = [(0, &datatype), (displacement as isize, &second)]
-                .map(|(displacement, datatype)| Ok(Block { displacement, count: 1, datatype }));
-            let pair = Self::indexed(members).and_then(|pair| pair.resized(0, extent as isize));
+                .map(|(displacement, datatype)| Block { displacement, count: 1, datatype });
+            let pair = Self::joined(&members).and_then(|pair| pair.resized(0, extent as isize));
             datatype = pair.expect("a pair is too small to overflow");
         }
         Self { kind: Some(kind), ..datatype }

@@ -27,6 +27,11 @@ impl Sequence {
 
     /// One turn that holds every run of a flat loop.
     pub fn unrolled(nest: &Nest) -> Nest {
+        if let Body::Run(_) = nest.body {
+            let offsets = (0..nest.count).map(|turn| nest.turn_offset(turn)).collect();
+            let table = Table { offsets, lengths: Lengths::Equal(nest.unit) };
+            return Nest::once(0, nest.size(), Body::Table(Shared::new(table)));
+        }
         let mut sequence = Self::new();
         sequence.push_runs(nest);
         let Self { offsets, lengths, .. } = sequence;
@@ -60,7 +65,8 @@ impl Sequence {
         }
     }
 
-    fn push_run(&mut self, offset: isize, len: usize, element: Element) {
+    #[inline]
+    pub fn push_run(&mut self, offset: isize, len: usize, element: Element) {
         if element != self.element {
             self.close_runs();
             self.element = element;
@@ -109,14 +115,15 @@ impl Sequence {
 
 fn table(offsets: Vec<isize>, lengths: Vec<usize>) -> Nest {
     let size = lengths.iter().sum();
-    let piece = lengths.iter().copied().fold(0, greatest_common_divisor);
+    let piece = lengths.iter().copied().fold(lengths[0], greatest_common_divisor);
     let pieces_per_run = if offsets.len() < LONG_TABLE { 1 } else { PIECES_PER_RUN };
     let table = if size / piece <= offsets.len() * pieces_per_run {
-        let cut = |(offset, len): (isize, usize)| {
-            (0..len).step_by(piece).map(move |within| offset.wrapping_add_unsigned(within))
-        };
-        let offsets = offsets.into_iter().zip(lengths).flat_map(cut).collect();
-        Table { offsets, lengths: Lengths::Equal(piece) }
+        let mut pieces = Vec::with_capacity(size / piece);
+        for (offset, len) in offsets.into_iter().zip(lengths) {
+            pieces
+                .extend((0..len).step_by(piece).map(|within| offset.wrapping_add_unsigned(within)));
+        }
+        Table { offsets: pieces.into(), lengths: Lengths::Equal(piece) }
     } else {
         let ends = lengths.into_iter().scan(0, |end, len| {
             *end += len;
@@ -129,6 +136,9 @@ fn table(offsets: Vec<isize>, lengths: Vec<usize>) -> Nest {
 }
 
 fn greatest_common_divisor(mut a: usize, mut b: usize) -> usize {
+    if a.is_power_of_two() {
+        return 1 << (a | b).trailing_zeros();
+    }
     while a != 0 {
         (a, b) = (b % a, a);
     }

@@ -238,10 +238,9 @@ fn indexed(
         Lengths::Each(lengths) => notes.counts(&lengths, count)?,
     };
     let datatype = notes.datatype(oldtype);
-    let blocks = displacements.read(count)?.zip(lengths.iter().cycle()).map(|(at, &count)| {
-        Ok(Block { displacement: notes.displacement(at, unit, datatype)?, count, datatype })
-    });
-    let joined = Datatype::indexed(blocks)?;
+    let blocks = displacements.read(count)?.zip(lengths.iter().cycle());
+    let joined = datatype
+        .indexed(blocks.map(|(at, &count)| Ok((notes.displacement(at, unit, datatype)?, count))))?;
     Ok(notes.finish(joined))
 }
 

@@ -11,6 +11,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::sync::Shared;
 
+#[inline(always)]
 pub fn pack<A: Abi>(
     inbuf: Address,
     incount: Count,
@@ -27,6 +28,7 @@ pub fn pack<A: Abi>(
     })
 }
 
+#[inline(always)]
 pub fn unpack<A: Abi>(
     inbuf: Address,
     insize: Count,

@@ -8,6 +8,7 @@ use crate::error;
 use crate::error::Result;
 use crate::sync::Shared;
 
+#[inline(always)]
 pub fn get_count<A: Abi>(
     status: StatusRef<A>,
     datatype: &Shared<Datatype>,
