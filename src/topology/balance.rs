@@ -4,7 +4,8 @@
 const MOST_FACTORS: usize = 32;
 
 /// `count` factors of `product`, largest first, with the least gap between the first and the last.
-/// Of equally good choices, it is the one whose large factors are smallest. Both are positive.
+/// Of equally good choices, it is the one whose small factors are largest, as in MPICH. Both
+/// arguments are positive.
 pub fn balanced_factors(product: u32, count: usize) -> impl Iterator<Item = u32> {
     let small = (1..=product.isqrt()).filter(|&divisor| product.is_multiple_of(divisor));
     let mut divisors: Vec<_> = small.flat_map(|divisor| [divisor, product / divisor]).collect();
@@ -25,15 +26,20 @@ impl Search {
     /// Tries each way to split `rest` into `count` of the ascending `candidates`.
     fn extend(&mut self, rest: u32, count: u32, candidates: &[u32]) {
         if count == 0 {
-            self.best_gap = self.chosen[0] - self.chosen[self.chosen.len() - 1];
-            return self.best.clone_from(&self.chosen);
+            let gap = self.chosen[0] - self.chosen[self.chosen.len() - 1];
+            if gap < self.best_gap
+                || gap == self.best_gap && self.chosen.iter().rev().gt(self.best.iter().rev())
+            {
+                (self.best, self.best_gap) = (self.chosen.clone(), gap);
+            }
+            return;
         }
         let divisors: Vec<_> =
             candidates.iter().copied().filter(|&divisor| rest.is_multiple_of(divisor)).collect();
         let too_small = divisors.partition_point(|divisor| divisor.saturating_pow(count) < rest);
         for (index, &factor) in divisors.iter().enumerate().skip(too_small) {
-            // Only a choice whose every factor reaches this beats the best.
-            let least = self.chosen.first().unwrap_or(&factor).saturating_sub(self.best_gap) + 1;
+            // Only a choice whose every factor reaches this can match the best.
+            let least = self.chosen.first().unwrap_or(&factor).saturating_sub(self.best_gap);
             if factor < least {
                 continue;
             }
@@ -49,6 +55,8 @@ impl Search {
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+
     use super::*;
 
     fn every_choice(product: u32, count: usize, most: u32) -> Vec<Vec<u32>> {
@@ -66,7 +74,12 @@ mod tests {
     fn the_search_agrees_with_trying_everything() {
         for (product, count) in (1..1500).flat_map(|product| (1..6).map(move |n| (product, n))) {
             let choices = every_choice(product, count, product).into_iter();
-            let best = choices.min_by_key(|choice| (choice[0] - choice[count - 1], choice.clone()));
+            let best = choices.max_by_key(|choice| {
+                (
+                    Reverse(choice[0] - choice[count - 1]),
+                    choice.iter().rev().copied().collect::<Vec<_>>(),
+                )
+            });
             assert_eq!(Some(balanced_factors(product, count).collect()), best);
         }
     }
@@ -76,6 +89,6 @@ mod tests {
         let factors = |product, count| balanced_factors(product, count).collect::<Vec<_>>();
         assert_eq!(factors(i32::MAX as u32, 3), [i32::MAX as u32, 1, 1]);
         assert_eq!(factors(1 << 30, 100), [vec![2; 30], vec![1; 70]].concat());
-        assert_eq!(factors(2_095_133_040, 12), [19, 17, 13, 11, 7, 6, 6, 5, 3, 3, 2, 2]);
+        assert_eq!(factors(2_095_133_040, 12), [19, 17, 13, 11, 7, 5, 4, 4, 3, 3, 3, 3]);
     }
 }
