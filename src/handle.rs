@@ -59,12 +59,16 @@ impl Id {
 
 /// Indices below this are kept for predefined handles.
 const RESERVED: usize = 128;
-const PAGES: usize = (Id::INDICES / RESERVED).ilog2() as usize + 1;
-const VACANT: u32 = u32::MAX;
+const FIRST: usize = 2 * RESERVED;
+const PAGES: usize = (Id::INDICES / FIRST).ilog2() as usize;
+/// The null handle, which finds no value.
+const VACANT: u32 = 0;
 
 /// The live objects of one kind. Looking one up takes no lock.
 pub struct Table<T> {
-    /// Pages double in size, so a small program touches one.
+    /// All that most programs use, within reach of one load.
+    first: [Slot<T>; FIRST],
+    /// Each is as large as all before it.
     pages: [OnceLock<Box<[Slot<T>]>>; PAGES],
     vacancies: Mutex<Vacancies>,
     salt: u32,
@@ -73,6 +77,12 @@ pub struct Table<T> {
 struct Slot<T> {
     id: AtomicU32,
     value: UnsafeCell<Option<T>>,
+}
+
+impl<T> Slot<T> {
+    const fn vacant() -> Self {
+        Self { id: AtomicU32::new(VACANT), value: UnsafeCell::new(None) }
+    }
 }
 
 struct Vacancies {
@@ -87,7 +97,12 @@ unsafe impl<T: Send + Sync> Sync for Table<T> {}
 impl<T> Table<T> {
     pub const fn new(salt: u32) -> Self {
         let vacancies = Mutex::new(Vacancies { freed: VecDeque::new(), unused: RESERVED });
-        Self { pages: [const { OnceLock::new() }; PAGES], vacancies, salt }
+        Self {
+            first: [const { Slot::vacant() }; FIRST],
+            pages: [const { OnceLock::new() }; PAGES],
+            vacancies,
+            salt,
+        }
     }
 
     /// The reference lasts until the handle is removed; MPI forbids that while a call uses it.
@@ -116,10 +131,10 @@ impl<T> Table<T> {
     /// Gives a reserved or predefined handle its object.
     pub fn define(&self, id: Id, value: T) {
         let _exclusive = self.vacancies.lock().unwrap();
-        let (page, offset) = locate(id);
-        let vacant = |_| Slot { id: VACANT.into(), value: UnsafeCell::new(None) };
-        let slot =
-            &self.pages[page].get_or_init(|| (0..RESERVED << page).map(vacant).collect())[offset];
+        if let Some((page, _)) = locate(id) {
+            self.pages[page].get_or_init(|| (0..FIRST << page).map(|_| Slot::vacant()).collect());
+        }
+        let slot = self.slot(id).expect("its page is there");
         assert_eq!(slot.id.load(Relaxed), VACANT);
         // SAFETY: the slot is vacant, and the lock keeps it so.
         unsafe { *slot.value.get() = Some(value) };
@@ -128,7 +143,7 @@ impl<T> Table<T> {
 
     pub fn remove(&self, id: Id) -> Option<T> {
         let mut vacancies = self.vacancies.lock().unwrap();
-        let slot = self.slot(id).filter(|slot| slot.id.load(Relaxed) == id.0)?;
+        let slot = self.slot(id).filter(|slot| id != Id::NULL && slot.id.load(Relaxed) == id.0)?;
         slot.id.store(VACANT, Relaxed);
         if !id.is_predefined() {
             vacancies.freed.push_back(id);
@@ -139,16 +154,20 @@ impl<T> Table<T> {
 
     #[inline(always)]
     fn slot(&self, id: Id) -> Option<&Slot<T>> {
-        let (page, offset) = locate(id);
+        self.first.get(id.index()).or_else(|| self.later_slot(id))
+    }
+
+    #[cold]
+    fn later_slot(&self, id: Id) -> Option<&Slot<T>> {
+        let (page, offset) = locate(id)?;
         self.pages[page].get()?.get(offset)
     }
 }
 
-#[inline(always)]
-fn locate(id: Id) -> (usize, usize) {
-    let position = id.index() + RESERVED;
-    let page = (position.ilog2() - RESERVED.ilog2()) as usize;
-    (page, position - (RESERVED << page))
+/// The page and the offset of a slot beyond the first.
+fn locate(id: Id) -> Option<(usize, usize)> {
+    let page = (id.index() / FIRST).checked_ilog2()? as usize;
+    Some((page, id.index() - (FIRST << page)))
 }
 
 #[cfg(test)]

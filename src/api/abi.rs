@@ -133,48 +133,48 @@ macro_rules! c_enum {
 pub struct Predefined {
     /// By [`Id::index`].
     values: [u32; Self::MOST],
-    /// An open-addressed hash table of indices.
-    indices: [u8; 2 * Self::MOST],
+    /// An open-addressed hash table.
+    slots: [(u32, Id); 2 * Self::MOST],
 }
 
 impl Predefined {
     const MOST: usize = 128;
-    const EMPTY: u8 = u8::MAX;
 
     pub const fn of<K: Kind>(constants: Constants) -> Self {
-        let mut table = Self { values: [0; _], indices: [Self::EMPTY; _] };
-        let mut index = 0;
-        while index <= K::PREDEFINED.len() {
+        let mut table = Self { values: [0; _], slots: [(0, Id::INVALID); _] };
+        // The null handle goes in last, so that it displaces no other.
+        let mut index = K::PREDEFINED.len() + 1;
+        while index > 0 {
+            index -= 1;
             let name = if index == 0 { K::NULL } else { K::PREDEFINED[index - 1] };
             if let Some(value) = lookup(constants, name) {
                 table.values[index] = value as u32;
                 let mut slot = Self::home(value as usize);
-                while table.indices[slot as usize] != Self::EMPTY {
+                while table.slots[slot as usize].1.bits() != Id::INVALID.bits() {
                     slot = slot.wrapping_add(1);
                 }
-                table.indices[slot as usize] = index as u8;
+                table.slots[slot as usize] = (value as u32, Id::predefined(index));
             }
-            index += 1;
         }
         table
     }
 
     #[inline(always)]
     const fn home(handle: usize) -> u8 {
-        (handle ^ handle >> 24) as u8
+        handle.wrapping_add(handle >> 23) as u8
     }
 
     #[inline(always)]
     pub fn decode(&self, handle: usize) -> Id {
-        let mut slot = Self::home(handle);
-        loop {
-            let index = self.indices[slot as usize] as usize;
-            match self.values.get(index) {
-                Some(&value) if value as usize == handle => return Id::predefined(index),
-                Some(_) => slot = slot.wrapping_add(1),
-                None => return Id::INVALID,
-            }
-        }
+        let (value, id) = self.slots[Self::home(handle) as usize];
+        if value as usize == handle { id } else { self.decode_displaced(handle) }
+    }
+
+    #[cold]
+    fn decode_displaced(&self, handle: usize) -> Id {
+        let probes = self.slots.iter().cycle().skip(Self::home(handle).into());
+        let mut probes = probes.take_while(|&&(_, id)| id != Id::INVALID);
+        probes.find(|&&(value, _)| value as usize == handle).map_or(Id::INVALID, |&(_, id)| id)
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ impl<A: Abi> HandleOut<A, Request> {
     /// A new inactive request, whose errors go to `comm`.
     #[inline(always)]
     pub fn open(&self, comm: &Comm) -> Result<Request> {
-        comm.channel.request(Some(&comm.scope)).inspect(|request| self.set(request.0))
+        comm.channel.lock().request(Some(&comm.scope)).inspect(|request| self.set(request.0))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The kinds of handle, and the tables of their objects.
 
-use std::sync::LazyLock;
+use std::sync::Once;
 
 use super::abi::{Abi, Word};
 pub use crate::attribute::Keyval;
@@ -112,25 +112,40 @@ impl Datatype {
     }
 }
 
-/// Implements `Object::table`, with the predefined objects in the order of `Kind::PREDEFINED`.
+fn define_all<T>(table: &Table<T>, predefined: impl IntoIterator<Item = T>) {
+    for (index, object) in predefined.into_iter().enumerate() {
+        table.define(Id::predefined(index + 1), object);
+    }
+}
+
+/// Fills the tables that every message looks in, which saves asking each time whether they are.
+pub fn define_types_and_ops() {
+    let datatype = |index| Datatype::new(datatype::Datatype::predefined(index).clone());
+    define_all(Datatype::table(), (0..PREDEFINED_NAMES.len()).map(datatype).map(Shared::immortal));
+    define_all(Op::table(), (0..BUILTIN_NAMES.len()).map(|index| Op::builtin(index).clone()));
+}
+
+/// Implements `Object::table`. Objects given here are defined on first use, even before `MPI_Init`.
 macro_rules! table {
-    ($type:ty, $salt:literal, $predefined:expr) => {
+    ($type:ty, $salt:literal) => {
         #[inline(always)]
         fn table() -> &'static Table<Shared<Self>> {
-            static TABLE: LazyLock<Table<Shared<$type>>> = LazyLock::new(|| {
-                let table = Table::new($salt);
-                for (index, object) in $predefined.into_iter().enumerate() {
-                    table.define(Id::predefined(index + 1), object);
-                }
-                table
-            });
+            static TABLE: Table<Shared<$type>> = Table::new($salt);
+            &TABLE
+        }
+    };
+    ($type:ty, $salt:literal, $predefined:expr) => {
+        fn table() -> &'static Table<Shared<Self>> {
+            static TABLE: Table<Shared<$type>> = Table::new($salt);
+            static DEFINED: Once = Once::new();
+            DEFINED.call_once(|| define_all(&TABLE, $predefined));
             &TABLE
         }
     };
 }
 
 impl Object for Comm {
-    table!(Comm, 0, []);
+    table!(Comm, 0);
 
     fn scope(&self) -> Option<&Shared<Scope>> {
         Some(&self.scope)
@@ -138,13 +153,7 @@ impl Object for Comm {
 }
 
 impl Object for Datatype {
-    table!(
-        Datatype,
-        1,
-        (0..PREDEFINED_NAMES.len()).map(|index| Shared::immortal(Datatype::new(
-            datatype::Datatype::predefined(index).clone()
-        )))
-    );
+    table!(Datatype, 1);
 }
 
 impl Object for Errhandler {
@@ -172,9 +181,9 @@ impl Object for Keyval {
 }
 
 impl Object for Message {
-    table!(Message, 5, []);
+    table!(Message, 5);
 }
 
 impl Object for Op {
-    table!(Op, 6, (0..BUILTIN_NAMES.len()).map(|index| Op::builtin(index).clone()));
+    table!(Op, 6);
 }

@@ -82,6 +82,7 @@ fn start<A: Abi>(level: ThreadLevel) -> Result {
     unsafe { set_threaded(level == ThreadLevel::Multiple) };
     THREADS.get_or_init(|| (level, thread::current().id()));
     let node = job::join()?;
+    super::kinds::define_types_and_ops();
     for (id, context, first, size) in
         [(WORLD, Context::WORLD, 0, node.processes()), (SELF, Context::SELF, node.me, 1)]
     {

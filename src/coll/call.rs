@@ -142,11 +142,11 @@ impl<'team> Call<'team> {
         receives: impl Iterator<Item = (usize, Buffer)>,
     ) -> Transfers {
         let (tag, signature) = (self.ticket.tag, self.ticket.signature.bits);
-        let mut transfers = Transfers::new();
+        let (mut transfers, mut port) = (Transfers::new(), channel.lock());
         for (dest, buffer) in sends {
-            if !channel.send_at_once(dest, tag, signature, &buffer) {
-                let request = channel.request(None).map(|request| {
-                    channel.start_send(request, Mode::Standard, dest, tag, signature, &buffer);
+            if !port.send_at_once(dest, tag, signature, &buffer) {
+                let request = port.request(None).map(|request| {
+                    port.start_send(request, Mode::Standard, dest, tag, signature, &buffer);
                     transfers.push((request, None));
                 });
                 self.note(request);
@@ -155,13 +155,14 @@ impl<'team> Call<'team> {
         for (source, buffer) in receives {
             let expected = buffer.len();
             let quick = self.waiting == Waiting::InPlace && expected <= Endpoint::WHOLE;
-            let outcome = match quick.then(|| channel.receive_at_once(source, Some(tag), &buffer)) {
-                Some(Some(status)) => self.check_received(&status, expected),
-                _ => channel.request(None).map(|request| {
-                    channel.start_receive(request, Some(source), Some(tag), buffer);
-                    transfers.push((request, Some(expected)));
-                }),
-            };
+            let outcome =
+                match quick.then(|| port.receive_at_once(Some(source), Some(tag), &buffer)) {
+                    Some(Some(status)) => self.check_received(&status, expected),
+                    _ => port.request(None).map(|request| {
+                        port.start_receive(request, Some(source), Some(tag), buffer);
+                        transfers.push((request, Some(expected)));
+                    }),
+                };
             self.note(outcome);
         }
         transfers

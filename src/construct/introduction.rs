@@ -6,7 +6,7 @@ use crate::comm::Comm;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
-use crate::p2p::{Channel, Context, MAX_TAG, Mode, Request, Status, node, wait_until};
+use crate::p2p::{Channel, Context, MAX_TAG, Mode, Status, node, wait_until};
 use crate::sync::Shared;
 use crate::transport::Process;
 
@@ -50,10 +50,10 @@ impl Introduction {
         other_work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let mut bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let request: Request = self.channel.request(None)?;
+        let request = self.channel.lock().request(None)?;
         // SAFETY: the bytes outlive the request.
         let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
-        self.channel.start_send(request, Mode::Standard, to as usize, self.tag, 0, &buffer);
+        self.channel.lock().start_send(request, Mode::Standard, to as usize, self.tag, 0, &buffer);
         let outcome = other_work();
         request.wait(&mut Status::default()).and(outcome)
     }

@@ -107,6 +107,14 @@ impl<T, E: Into<std::io::Error>> Doing<T> for Result<T, E> {
     }
 }
 
+/// Keeps the formatting of a message out of the function that checks, whose values can then stay
+/// in registers.
+#[cold]
+#[inline(never)]
+pub fn out_of_line(error: impl FnOnce() -> Error) -> Error {
+    error()
+}
+
 /// `error!(Rank, "dest is {dest}")` makes an [`Error`].
 #[macro_export]
 macro_rules! error {
@@ -118,7 +126,7 @@ macro_rules! error {
 /// Returns an [`error!`].
 #[macro_export]
 macro_rules! fail {
-    ($($error:tt)+) => { return Err($crate::error!($($error)+)) };
+    ($($error:tt)+) => { return Err($crate::error::out_of_line(move || $crate::error!($($error)+))) };
 }
 
 /// Returns an [`error!`] unless the condition holds.

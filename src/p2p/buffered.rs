@@ -37,17 +37,19 @@ impl SendBuffer {
         let Some(offset) = self.room_at_end(len).or_else(|| self.first_gap(len)) else {
             return Ok(false);
         };
-        let request = channel.request(None)?;
         // SAFETY: no other send uses this part of the attached memory.
         let copy = unsafe {
             Buffer::bytes(std::ptr::with_exposed_provenance_mut(self.address + offset), len)
         };
         copy.copy_from(data);
-        channel.start_send(request, Mode::Standard, dest, tag, 0, &copy);
+        let mut port = channel.lock();
+        let request = port.request(None)?;
+        port.start_send(request, Mode::Standard, dest, tag, 0, &copy);
         if let Some(receipt) = receipt {
-            let slots = &mut channel.lane.engine.lock().protocol.slots;
+            let slots = &mut port.engine.protocol.slots;
             slots.activate(receipt.index(), 0).undo = slots.at(request.index()).undo;
         }
+        drop(port);
         if request.finish_plain().is_none() {
             self.sends.insert(offset, (len.max(1), request));
         }

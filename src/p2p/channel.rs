@@ -2,19 +2,15 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::header::{Header, Kind};
 use super::inbound::Arrival;
 use super::lane::{Lane, node};
 use super::matching::Envelope;
-use super::{Request, Status};
+use super::{Port, Request, Status};
 use crate::datatype::Buffer;
 use crate::error::{Result, Scope};
 use crate::group::Group;
 use crate::sync::{Shared, threaded};
 use crate::transport::LANES;
-
-/// How often a blocking receive looks at its sender's ring before it makes a request.
-const GLANCES: usize = 2000;
 
 /// Keeps one communicator's messages from another's. From the top: the process that made it, that
 /// process's serial number, the lane, and the purpose. Nobody has to agree that one is free.
@@ -79,54 +75,20 @@ impl Channel {
         Self { lane, context, rank: rank as u32, peers }
     }
 
-    /// An inactive request, whose errors go to `scope`.
     #[inline(always)]
-    pub fn request(&self, scope: Option<&Shared<Scope>>) -> Result<Request> {
-        self.lane.engine.lock().protocol.slots.allocate(scope)
+    pub fn lock(&self) -> Port<'_> {
+        Port { channel: self, engine: self.lane.engine.lock() }
     }
 
     #[inline(always)]
-    fn header(&self, mode: Mode, tag: u32, signature: u32, buffer: &Buffer) -> Header {
-        let kind = if mode == Mode::Standard { Kind::Eager } else { Kind::Synchronous };
-        let envelope = Envelope { context: self.context.0, source: self.rank, tag };
-        Header { kind, envelope, value: buffer.len() as u64, signature }
-    }
-
-    #[inline(always)]
-    fn wanted(&self, source: Option<usize>, tag: Option<u32>) -> Envelope {
+    pub(super) fn wanted(&self, source: Option<usize>, tag: Option<u32>) -> Envelope {
         let source = source.map_or(Envelope::ANY, |source| source as u32);
         Envelope { context: self.context.0, source, tag: tag.unwrap_or(Envelope::ANY) }
     }
 
-    /// Sends in standard mode if that needs no request, and says whether it did.
-    #[inline(always)]
-    pub fn send_at_once(&self, dest: usize, tag: u32, signature: u32, buffer: &Buffer) -> bool {
-        let header = self.header(Mode::Standard, tag, signature, buffer);
-        self.lane.engine.lock().send_at_once(self.peers.process(dest), &header, buffer).is_some()
-    }
-
-    #[inline(always)]
-    pub fn start_send(
-        &self,
-        request: Request,
-        mode: Mode,
-        dest: usize,
-        tag: u32,
-        signature: u32,
-        buffer: &Buffer,
-    ) {
-        let header = self.header(mode, tag, signature, buffer);
-        self.lane.engine.lock().start_send(
-            request.index(),
-            self.peers.process(dest),
-            header,
-            buffer,
-        );
-    }
-
     #[inline(always)]
     pub fn send(&self, mode: Mode, dest: usize, tag: u32, buffer: &Buffer) -> Result {
-        if mode == Mode::Standard && self.send_at_once(dest, tag, 0, buffer) {
+        if mode == Mode::Standard && self.lock().send_at_once(dest, tag, 0, buffer) {
             return Ok(());
         }
         self.send_by_request(mode, dest, tag, buffer)
@@ -134,44 +96,11 @@ impl Channel {
 
     #[inline(never)]
     fn send_by_request(&self, mode: Mode, dest: usize, tag: u32, buffer: &Buffer) -> Result {
-        let request = self.request(None)?;
-        self.start_send(request, mode, dest, tag, 0, buffer);
+        let mut port = self.lock();
+        let request = port.request(None)?;
+        port.start_send(request, mode, dest, tag, 0, buffer);
+        drop(port);
         request.wait(&mut Status::default())
-    }
-
-    #[inline(always)]
-    pub fn start_receive(
-        &self,
-        request: Request,
-        source: Option<usize>,
-        tag: Option<u32>,
-        buffer: Buffer,
-    ) {
-        let mut engine = self.lane.engine.lock();
-        engine.protocol.start_receive(request.index(), self.wanted(source, tag), buffer);
-        engine.flush();
-    }
-
-    /// Receives straight from the sender's ring, if the lane has nothing else to do and the message
-    /// is small and comes soon.
-    #[inline(always)]
-    pub fn receive_at_once(
-        &self,
-        source: usize,
-        tag: Option<u32>,
-        buffer: &Buffer,
-    ) -> Option<Status> {
-        let (peer, wanted) = (self.peers.process(source), self.wanted(Some(source), tag));
-        let mut engine = self.lane.engine.lock();
-        let protocol = &engine.protocol;
-        if !(protocol.posted.is_empty()
-            && protocol.unexpected.is_empty()
-            && protocol.backlog.is_empty())
-        {
-            return None;
-        }
-        let glances = if node().is_crowded() { 1 } else { GLANCES };
-        (0..glances).find_map(|_| engine.receive_at_once(peer, wanted, buffer))?.ok()
     }
 
     #[inline(always)]
@@ -182,11 +111,11 @@ impl Channel {
         buffer: Buffer,
         status: &mut Status,
     ) -> Result {
-        match source.and_then(|source| self.receive_at_once(source, tag, &buffer)) {
-            Some(received) => *status = received,
-            None => self.receive_by_request(source, tag, buffer, status)?,
+        if let Some(received) = self.lock().receive_at_once(source, tag, &buffer) {
+            *status = received;
+            return Ok(());
         }
-        Ok(())
+        self.receive_by_request(source, tag, buffer, status)
     }
 
     #[inline(never)]
@@ -197,8 +126,10 @@ impl Channel {
         buffer: Buffer,
         status: &mut Status,
     ) -> Result {
-        let request = self.request(None)?;
-        self.start_receive(request, source, tag, buffer);
+        let mut port = self.lock();
+        let request = port.request(None)?;
+        port.start_receive(request, source, tag, buffer);
+        drop(port);
         request.wait(status)
     }
 

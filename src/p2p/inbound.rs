@@ -66,7 +66,7 @@ impl Engine {
     pub fn drain_all(&mut self) -> bool {
         let (mut moved, mut index) = (false, 0);
         while let Some(peer) = self.transport.sender(index) {
-            moved |= self.transport.receive(peer, |_, _| false).is_some() && self.drain(peer);
+            moved |= self.transport.peek(peer).is_some() && self.drain(peer);
             index += 1;
         }
         moved
@@ -76,53 +76,67 @@ impl Engine {
     pub fn drain(&mut self, peer: Process) -> bool {
         let Self { transport, protocol } = self;
         let (mut frames, mut bytes, mut delivered) = (0, 0, false);
-        while frames < FRAMES_PER_TURN && bytes < BYTES_PER_TURN {
-            let take = |header: &_, payload: &[u8]| {
-                let header = Header::decode(header);
-                bytes += payload.len();
-                if !header.kind.announces() {
-                    delivered |= header.kind.carries_data();
-                    protocol.on_other_frame(peer, &header, payload);
-                    return true;
-                }
+        while frames < FRAMES_PER_TURN
+            && bytes < BYTES_PER_TURN
+            && let Some((header, payload)) = transport.peek(peer)
+        {
+            let header = Header::decode(header);
+            if header.kind.announces() {
                 let receive = protocol.take_posted(header.envelope);
                 // The caller may well post this one's receive next, which would save a copy.
                 if receive.is_none() && delivered {
-                    return false;
+                    break;
                 }
                 delivered |= receive.is_some();
                 protocol.on_message(peer, &header, payload, receive);
-                true
-            };
-            if transport.receive(peer, take) != Some(true) {
-                break;
+            } else {
+                delivered |= header.kind.carries_data();
+                protocol.on_other_frame(peer, header, payload);
             }
-            frames += 1;
+            (frames, bytes) = (frames + 1, bytes + payload.len());
+            transport.consume(peer);
         }
         frames > 0
     }
 
-    /// Receives `peer`'s next frame into `buffer` if it is a whole message that `wanted` accepts.
-    /// `Err` means that something else is next. No earlier receive or message may be waiting.
+    /// Receives the oldest unexpected message that `wanted` accepts. `Err` means that there is one,
+    /// but it needs a request.
+    #[inline(never)]
+    pub fn receive_arrived(
+        &mut self,
+        wanted: Envelope,
+        buffer: &Buffer,
+    ) -> Option<Result<Status, ()>> {
+        let position = self.protocol.unexpected.find_message(wanted)?;
+        let Arrival { header, data, .. } = self.protocol.unexpected.get(position);
+        if header.kind != Kind::Eager || data.len() > buffer.len() {
+            return Some(Err(()));
+        }
+        buffer.unpack(0, data);
+        let status = self.protocol.take_unexpected(position).status();
+        self.flush();
+        Some(Ok(status))
+    }
+
+    /// Receives `peer`'s next frame if it is a whole message that `wanted` accepts. No earlier
+    /// receive or message may be in the way.
     #[inline(always)]
-    pub fn receive_at_once(
+    pub fn receive_next(
         &mut self,
         peer: Process,
         wanted: Envelope,
         buffer: &Buffer,
-    ) -> Option<Result<Status, ()>> {
-        let mut status = Err(());
-        self.transport.receive(peer, |header, payload| {
-            let header = Header::decode(header);
-            let whole = header.kind == Kind::Eager && header.len() == payload.len();
-            if whole && wanted.accepts(header.envelope) && payload.len() <= buffer.len() {
-                buffer.unpack(0, payload);
-                self.protocol.peers.get(peer).announced_from += 1;
-                status = Ok(header.status());
-            }
-            status.is_ok()
-        })?;
-        Some(status)
+    ) -> Option<Status> {
+        let (header, payload) = self.transport.peek(peer)?;
+        let header = Header::decode(header);
+        let whole = header.kind == Kind::Eager && header.len() == payload.len();
+        if !(whole && wanted.accepts(header.envelope) && payload.len() <= buffer.len()) {
+            return None;
+        }
+        buffer.unpack(0, payload);
+        self.transport.consume(peer);
+        self.protocol.peers.get(peer).announced_from += 1;
+        Some(header.status())
     }
 }
 
@@ -145,16 +159,22 @@ impl Protocol {
         self.posted.find_receive(message).map(|position| self.posted.remove(position).index)
     }
 
+    #[inline(always)]
     pub fn take_unexpected(&mut self, position: usize) -> Arrival {
         let arrival = self.unexpected.remove(position);
         self.unexpected_bytes -= arrival.cost();
-        while self.unexpected_bytes <= self.unexpected_limit / 2
-            && let Some(peer) = self.throttled.pop()
-        {
+        if !self.throttled.is_empty() && self.unexpected_bytes <= self.unexpected_limit / 2 {
+            self.resume_senders();
+        }
+        arrival
+    }
+
+    #[cold]
+    fn resume_senders(&mut self) {
+        while let Some(peer) = self.throttled.pop() {
             self.peers.get(peer).is_throttled = false;
             self.answer(peer, Kind::Resume, 0);
         }
-        arrival
     }
 
     /// Gives the receive at `index`, which has its buffer, a message that came earlier.
@@ -229,7 +249,7 @@ impl Protocol {
     }
 
     #[inline(never)]
-    fn on_other_frame(&mut self, process: Process, header: &Header, payload: &[u8]) {
+    fn on_other_frame(&mut self, process: Process, header: Header, payload: &[u8]) {
         let (peer, message) = (self.peers.get(process), (process, header.value));
         match header.kind {
             Kind::Bulk => {

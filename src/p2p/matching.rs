@@ -1,6 +1,6 @@
 //! Queues of receives and of messages, searched in constant time and in MPI's order.
 //!
-//! Most searches end within the oldest few entries. Only one that does not builds a hash index.
+//! Most searches end at the oldest entry, or in a short queue. Only the others build a hash index.
 
 use std::collections::hash_map::Entry;
 
@@ -22,9 +22,9 @@ impl Envelope {
 
     #[inline(always)]
     pub fn accepts(self, message: Self) -> bool {
-        self.context == message.context
+        (self.tag == message.tag || self.tag == Self::ANY)
             && (self.source == message.source || self.source == Self::ANY)
-            && (self.tag == message.tag || self.tag == Self::ANY)
+            && self.context == message.context
     }
 
     fn shape(self) -> usize {
@@ -42,7 +42,9 @@ pub trait Enveloped {
     fn envelope(&self) -> Envelope;
 }
 
-const SCANNED: usize = 8;
+/// A queue up to this long is searched without an index. A longer one first gets a short look.
+const SHORT_QUEUE: usize = 64;
+const SHORT_LOOK: usize = 2;
 const END: u32 = u32::MAX;
 
 /// Entries in order of arrival. A position is valid until the next removal.
@@ -51,6 +53,8 @@ pub struct Queue<T> {
     oldest: usize,
     live: usize,
     indexes: Option<Box<[Index; SHAPES]>>,
+    /// A bit for each shape that an entry has had.
+    shapes: u8,
 }
 
 /// Chains of the positions that share a key. Removed entries are skipped when met.
@@ -62,7 +66,7 @@ struct Index {
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { entries: Vec::new(), oldest: 0, live: 0, indexes: None }
+        Self { entries: Vec::new(), oldest: 0, live: 0, indexes: None, shapes: 0 }
     }
 }
 
@@ -74,6 +78,7 @@ impl<T: Enveloped> Queue<T> {
 
     #[inline(always)]
     pub fn push(&mut self, entry: T) {
+        self.shapes |= 1 << entry.envelope().shape();
         self.entries.push(Some(entry));
         self.live += 1;
     }
@@ -112,7 +117,11 @@ impl<T: Enveloped> Queue<T> {
         self.find(
             |receive| receive.accepts(message),
             |queue| {
-                (0..SHAPES).filter_map(|shape| queue.oldest_with(message.blurred(shape), 0)).min()
+                let shapes = queue.shapes;
+                (0..SHAPES)
+                    .filter(|shape| shapes >> shape & 1 == 1)
+                    .filter_map(|shape| queue.oldest_with(message.blurred(shape), 0))
+                    .min()
             },
         )
     }
@@ -141,18 +150,25 @@ impl<T: Enveloped> Queue<T> {
         look_up: impl FnOnce(&mut Self) -> Option<usize>,
     ) -> Option<usize> {
         let waiting = &self.entries[self.oldest..];
-        let hit = |entry: &Option<T>| entry.as_ref().is_some_and(|entry| matches(entry.envelope()));
-        match waiting.iter().take(SCANNED).position(hit) {
-            Some(offset) => Some(self.oldest + offset),
-            None if waiting.len() <= SCANNED => None,
-            None => look_up(self),
+        let is_short = waiting.len() <= SHORT_QUEUE;
+        for (offset, entry) in
+            waiting[..if is_short { waiting.len() } else { SHORT_LOOK }].iter().enumerate()
+        {
+            if entry.as_ref().is_some_and(|entry| matches(entry.envelope())) {
+                return Some(self.oldest + offset);
+            }
         }
+        if is_short { None } else { look_up(self) }
     }
 
     /// The oldest entry whose envelope, blurred to `shape`, is `key`.
     #[inline(never)]
     fn oldest_with(&mut self, key: Envelope, shape: usize) -> Option<usize> {
         let Index { ends, next } = &mut self.indexes.get_or_insert_default()[shape];
+        if next.is_empty() {
+            ends.reserve(self.live);
+            next.reserve(self.entries.len());
+        }
         for (position, entry) in self.entries.iter().enumerate().skip(next.len()) {
             next.push(END);
             let (Some(entry), position) = (entry, position as u32) else { continue };

@@ -42,7 +42,13 @@ impl Engine {
             return None;
         }
         let allowance = peer.allowance.checked_sub(len + ENVELOPE_COST)?;
-        self.transport.send(process, &header.encode(), len, |payload| fill(payload, buffer, 0))?;
+        self.transport.send(
+            process,
+            &header.encode(),
+            len,
+            #[inline(always)]
+            |payload| fill(payload, buffer, 0),
+        )?;
         peer.allowance = allowance;
         peer.announced_to += 1;
         Some(peer.announced_to)
@@ -57,12 +63,12 @@ impl Engine {
             let undo = Undo::Announced { peer, envelope: header.envelope, number };
             self.protocol.slots.activate(index, 0).undo = undo;
         } else {
-            self.queue_send(index, peer, header, buffer);
+            self.queue_send(index, peer, header, buffer.clone());
         }
     }
 
     #[inline(never)]
-    fn queue_send(&mut self, index: Index, peer: Process, mut header: Header, buffer: &Buffer) {
+    fn queue_send(&mut self, index: Index, peer: Process, mut header: Header, buffer: Buffer) {
         let limit = self.protocol.eager_limit;
         let limit = if header.kind == Kind::Eager { limit } else { limit.min(Endpoint::WHOLE) };
         if header.len() > limit || !self.spend_allowance(peer, header.len() + ENVELOPE_COST) {
@@ -71,12 +77,7 @@ impl Engine {
         let state = self.protocol.backlogged(peer);
         state.announced_to += 1;
         let (envelope, number) = (header.envelope, state.announced_to);
-        state.outbox.push_back(Outgoing {
-            header,
-            number,
-            send: Some((index, buffer.clone())),
-            sent: 0,
-        });
+        state.outbox.push_back(Outgoing { header, number, send: Some((index, buffer)), sent: 0 });
         self.protocol.slots.activate(index, 1).undo = Undo::Announced { peer, envelope, number };
         self.flush_to(peer);
     }

@@ -194,7 +194,7 @@ impl Request {
         let outcome = self.peek(status);
         let mut engine = self.held()?;
         let slot = engine.protocol.slots.at(self.index());
-        (slot.active, slot.error, slot.buffer) = (false, None, None);
+        (slot.active, slot.error) = (false, None);
         if slot.hooks.as_ref().is_some_and(|hooks| hooks.is_persistent()) {
             return outcome;
         }

@@ -72,7 +72,9 @@ impl Slots {
             None => self.grow()?,
         };
         let slot = &mut self.slots[index as usize];
-        (slot.holder, slot.scope) = (Holder::Caller, scope.cloned());
+        slot.holder = Holder::Caller;
+        // A vacant slot has none to drop.
+        std::mem::forget(std::mem::replace(&mut slot.scope, scope.cloned()));
         Ok(Request(slot.id))
     }
 
@@ -133,6 +135,9 @@ impl Slots {
     pub fn advance(&mut self, index: Index) {
         let slot = self.at(index);
         slot.outstanding -= 1;
+        if slot.outstanding == 0 {
+            slot.buffer = None;
+        }
         if slot.outstanding == 0 && slot.holder == Holder::Library {
             self.depart(index);
         }
@@ -152,7 +157,9 @@ impl Slots {
     pub fn vacate(&mut self, index: Index) {
         let slot = self.at(index);
         (slot.id, slot.holder, slot.active) = (slot.id.successor(), Holder::Nobody, false);
-        (slot.buffer, slot.scope) = (None, None);
+        if let Some(scope) = slot.scope.take() {
+            drop(scope);
+        }
         self.vacant.push(index);
     }
 }

@@ -89,6 +89,8 @@ unsafe fn blocks<const BYTES: usize, T: Copy>(
                 .copy_from_nonoverlapping(block.cast(), lanes * size_of::<T>());
         }
         start += lanes;
+        // SAFETY: this does nothing, but keeps the compiler from gathering lanes across blocks.
+        unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
     }
     start
 }

@@ -32,14 +32,16 @@ pub trait Transport {
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<usize>;
 
-    /// Shows `take` the next frame from `peer`, which is consumed if `take` returns true.
-    /// `None` means that no frame has arrived.
-    fn receive(
-        &mut self,
-        peer: Process,
-        take: impl FnOnce(&HeaderBytes, &[u8]) -> bool,
-    ) -> Option<bool>;
+    /// The header and payload of the next frame from `peer`, if it has arrived.
+    fn peek(&self, peer: Process) -> Option<(&HeaderBytes, &[u8])>;
 
-    /// The processes that have sent anything, in the order of their first frames.
+    /// Looks for a frame from `peer` up to `glances` times, in the tightest loop there is.
+    fn linger(&self, peer: Process, glances: usize);
+
+    /// Lets go of the frame that [`Self::peek`] has shown.
+    fn consume(&mut self, peer: Process);
+
+    /// The processes that have sent anything, in the order of their first frames. Frames show only
+    /// once their sender has been listed.
     fn sender(&mut self, index: usize) -> Option<Process>;
 }

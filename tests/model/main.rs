@@ -46,12 +46,15 @@ fn sleep_until(bell: &Doorbell, mut ready: impl FnMut() -> bool) {
     }
 }
 
+fn push(writer: &mut Writer<u32>, number: u32) -> bool {
+    writer.draft().map(|body| *body = 100 + number).map(|()| writer.publish(number)).is_some()
+}
+
 fn pop_expecting(reader: &mut Reader<u32>, expected: u32) -> bool {
-    let take = |number, body: &u32| {
-        assert_eq!((number, *body), (expected, 100 + expected));
-        true
-    };
-    reader.pop(take).is_some()
+    let Some(cell) = reader.peek() else { return false };
+    assert_eq!(cell, (expected, &(100 + expected)));
+    reader.consume();
+    true
 }
 
 #[test]
@@ -60,7 +63,7 @@ fn cells_arrive_whole_and_in_order_as_the_ring_wraps() {
         let (mut writer, mut reader) = ring(2);
         let sender = thread::spawn(move || {
             for number in 0..5 {
-                while !writer.push(number, |body| *body = 100 + number) {
+                while !push(&mut writer, number) {
                     thread::yield_now();
                 }
             }
@@ -83,11 +86,11 @@ fn a_writer_asleep_for_room_and_a_reader_asleep_for_data_wake_each_other() {
         let sender = thread::spawn(move || {
             for number in 0..2 {
                 sleep_until(writers_bell, || writer.has_room());
-                assert!(publish(readers_bell, || writer.push(number, |body| *body = 100 + number)));
+                assert!(publish(readers_bell, || push(&mut writer, number)));
             }
         });
         for expected in 0..2 {
-            sleep_until(readers_bell, || reader.pop(|_, _| false).is_some());
+            sleep_until(readers_bell, || reader.peek().is_some());
             assert!(publish(writers_bell, || pop_expecting(&mut reader, expected)));
         }
         sender.join().unwrap();

@@ -9,10 +9,12 @@ use crate::datatype::{Buffer, Datatype};
 use crate::error::Result;
 use crate::handle::Id;
 use crate::sync::Shared;
-use crate::{constant, ensure, error};
+use crate::{constant, ensure, fail};
 
 /// No object lies in the first page, so data that seems to start there had a null address.
 const LOWEST_ADDRESS: usize = 4096;
+/// A header has this much room for a length.
+const LONGEST: usize = 1 << 56;
 
 #[derive(Clone, Copy)]
 pub struct Address {
@@ -28,7 +30,8 @@ impl Count {
     #[inline(always)]
     pub fn get(self) -> Result<usize> {
         let Arg { value, name } = self.0;
-        usize::try_from(value).map_err(|_| error!(Count, "{name} is {value}, which is negative"))
+        ensure!(value >= 0, Count, "{name} is {value}, which is negative");
+        Ok(value as usize)
     }
 }
 
@@ -38,22 +41,29 @@ impl<A: Abi> TypeArg<A> {
     #[inline(always)]
     pub fn committed<'call>(self) -> Result<&'call Shared<Datatype>> {
         let (datatype, name) = (&self.get()?.datatype, self.name);
-        ensure!(datatype.is_committed(), Type, "{} has not been committed", { name });
+        ensure!(datatype.is_committed(), Type, "{name} has not been committed");
         Ok(datatype)
     }
 
     /// Like other MPIs, we let an empty buffer have a null datatype.
     #[inline(always)]
     pub fn for_count<'call>(self, count: usize) -> Result<&'call Shared<Datatype>> {
-        if count == 0 && self.value.id() == Id::NULL {
-            Ok(Datatype::byte())
-        } else {
-            self.committed()
+        match self.committed() {
+            Err(_) if count == 0 && self.value.id() == Id::NULL => Ok(Datatype::byte()),
+            checked => checked,
         }
     }
 }
 
 impl Address {
+    /// `first` is where the data starts, counted from `MPI_IN_PLACE` or from null.
+    #[cold]
+    fn check_special(in_place: bool, name: Name, first: isize) -> Result {
+        ensure!(!in_place, Buffer, "{name} is MPI_IN_PLACE, which is not allowed here");
+        ensure!(first as usize >= LOWEST_ADDRESS, Buffer, "{name} is a null pointer");
+        Ok(())
+    }
+
     /// `count` elements that start `offset` bytes from here.
     #[inline(always)]
     pub fn buffer(
@@ -63,21 +73,15 @@ impl Address {
         datatype: &Shared<Datatype>,
     ) -> Result<Buffer> {
         let name = self.name;
-        let len = count.checked_mul(datatype.size()).filter(|&len| len < 1 << 56);
-        let len = len.ok_or_else(|| {
-            error!(Count, "{} elements are more than {} can hold", { count }, { name })
-        })?;
-        if len > 0 {
-            ensure!(!self.in_place, Buffer, "{} is MPI_IN_PLACE, which is not allowed here", {
-                name
-            });
-            let first = offset.wrapping_add(datatype.true_bounds().lower) as usize;
-            ensure!(
-                !self.pointer.is_null() || first >= LOWEST_ADDRESS,
-                Buffer,
-                "{} is a null pointer",
-                { name }
-            );
+        let Some(len @ ..LONGEST) = count.checked_mul(datatype.size()) else {
+            fail!(Count, "{count} elements are more than {name} can hold");
+        };
+        if (self.in_place || self.pointer.is_null()) && len > 0 {
+            Self::check_special(
+                self.in_place,
+                name,
+                offset.wrapping_add(datatype.true_bounds().lower),
+            )?;
         }
         // SAFETY: see `Decode`. The program leaves the memory alone until the operation completes.
         Ok(unsafe { Buffer::new(self.pointer.wrapping_offset(offset), count, datatype) })

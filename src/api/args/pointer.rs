@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use super::{Name, decode};
 use crate::error::Result;
-use crate::{constant, ensure, error};
+use crate::{constant, ensure, error, fail};
 
 /// A place to put a result; an in-out value is a `&mut T`. `Option<Out<T>>` allows null.
 pub struct Out<T>(NonNull<T>);
@@ -13,7 +13,8 @@ pub struct Out<T>(NonNull<T>);
 impl<T> Out<T> {
     #[inline(always)]
     pub(super) fn checked(pointer: *mut T, name: Name) -> Result<Self> {
-        NonNull::new(pointer).map(Self).ok_or_else(|| error!(Arg, "{name} is a null pointer"))
+        let Some(pointer) = NonNull::new(pointer) else { fail!(Arg, "{name} is a null pointer") };
+        Ok(Self(pointer))
     }
 
     #[inline(always)]

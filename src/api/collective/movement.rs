@@ -14,12 +14,10 @@ use crate::sync::Shared;
 /// The arguments that give one buffer.
 type Single<A> = (Address, Count, TypeArg<A>);
 
-#[inline(always)]
 pub fn barrier<A: Abi>(comm: &Shared<Comm>, form: Form<A>) -> Result {
     form.run(comm, Barrier)
 }
 
-#[inline(always)]
 pub fn bcast<A: Abi>(
     data: Address,
     count: Count,

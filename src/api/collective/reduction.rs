@@ -32,7 +32,6 @@ fn operands<A: Abi>(
     Ok(Operands { reducer, input, output })
 }
 
-#[inline(always)]
 pub fn allreduce<A: Abi>(
     sendbuf: Address,
     recvbuf: Address,
@@ -55,7 +54,6 @@ pub fn allreduce<A: Abi>(
     )
 }
 
-#[inline(always)]
 pub fn reduce<A: Abi>(
     sendbuf: Address,
     recvbuf: Address,

@@ -9,7 +9,7 @@ use crate::api::args::{
     Arg, Array, Count, Handle, HandleArg, HandleOut, Name, Out, StatusOut, Statuses,
 };
 use crate::api::{codes, entry};
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Result};
 use crate::handle::Id;
 use crate::p2p::{Request, State, Status, poll_once, wait_until};
 use crate::{constant, error};
@@ -27,9 +27,9 @@ enum Ask {
 impl Ask {
     /// What `ready` gives, in the end or after one round of progress.
     #[inline(always)]
-    fn until<T>(self, near: Option<Request>, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+    fn until<T>(self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
         if self == Self::Wait {
-            return Some(wait_until(near.map(Request::lane), ready));
+            return Some(wait_until(None, ready));
         }
         ready().or_else(|| {
             poll_once();
@@ -37,22 +37,34 @@ impl Ask {
         })
     }
 
-    /// Reports on a request that is not pending, and sets its handle to null if that frees it.
+    /// Reports on a request once it is not pending, and sets its handle to null if that frees it.
     #[inline(always)]
     fn conclude<A: Abi>(
         self,
         handle: &mut Handle<A, Request>,
         status: &mut StatusOut<A>,
     ) -> Result {
-        let request = Request(handle.id());
+        if self.concludes_plainly(handle, status) {
+            Ok(())
+        } else {
+            self.conclude_unusual(handle, status)
+        }
+    }
+
+    #[inline(always)]
+    fn concludes_plainly<A: Abi>(
+        self,
+        handle: &mut Handle<A, Request>,
+        status: &mut StatusOut<A>,
+    ) -> bool {
         if self != Self::Peek
-            && let Some(plain) = request.finish_plain()
+            && let Some(plain) = Request(handle.id()).finish_plain()
         {
             status.set(&plain);
             *handle = Id::NULL.into();
-            return Ok(());
+            return true;
         }
-        self.conclude_unusual(handle, status)
+        false
     }
 
     #[inline(never)]
@@ -62,8 +74,15 @@ impl Ask {
         status: &mut StatusOut<A>,
     ) -> Result {
         let (request, mut outcome) = (Request(handle.id()), Status::default());
-        let result = match request.state() {
-            None | Some(State::Inactive) => {
+        let state = state_of(*handle, &"request")?;
+        if state == State::Pending {
+            wait_until(Some(request.lane()), || (!request.is_pending()).then_some(()));
+            if self.concludes_plainly(handle, status) {
+                return Ok(());
+            }
+        }
+        let result = match state {
+            State::Inactive => {
                 status.set_error(0);
                 Ok(())
             }
@@ -93,49 +112,38 @@ fn live<A: Abi>(Arg { value, name }: HandleArg<A, Request>) -> Result<Request> {
         .ok_or_else(|| value.refused(name))
 }
 
-/// Says whether the request was concluded.
+#[inline(always)]
+pub fn wait<A: Abi>(request: &mut Handle<A, Request>, mut status: StatusOut<A>) -> Result {
+    Ask::Wait.conclude(request, &mut status)
+}
+
 #[inline(always)]
 fn one<A: Abi>(
     ask: Ask,
     handle: &mut Handle<A, Request>,
-    status: &mut StatusOut<A>,
-) -> (bool, Result) {
-    let request = Request(handle.id());
-    match state_of(*handle, &"request") {
-        Err(error) => (false, Err(error)),
-        Ok(State::Pending)
-            if ask.until(Some(request), || (!request.is_pending()).then_some(())).is_none() =>
-        {
-            (false, Ok(()))
-        }
-        Ok(_) => (true, ask.conclude(handle, status)),
-    }
-}
-
-#[inline(always)]
-pub fn wait<A: Abi>(request: &mut Handle<A, Request>, mut status: StatusOut<A>) -> Result {
-    one(Ask::Wait, request, &mut status).1
-}
-
-#[inline(always)]
-pub fn test<A: Abi>(
-    request: &mut Handle<A, Request>,
     flag: Out<c_int>,
     mut status: StatusOut<A>,
 ) -> Result {
-    let (concluded, outcome) = one(Ask::Test, request, &mut status);
-    flag.set(concluded);
-    outcome
+    let request = Request(handle.id());
+    let ready = ask.until(|| (!request.is_pending()).then_some(())).is_some();
+    flag.set(ready);
+    if ready { ask.conclude(handle, &mut status) } else { Ok(()) }
+}
+
+pub fn test<A: Abi>(
+    request: &mut Handle<A, Request>,
+    flag: Out<c_int>,
+    status: StatusOut<A>,
+) -> Result {
+    one(Ask::Test, request, flag, status)
 }
 
 pub fn request_get_status<A: Abi>(
     mut request: Handle<A, Request>,
     flag: Out<c_int>,
-    mut status: StatusOut<A>,
+    status: StatusOut<A>,
 ) -> Result {
-    let (concluded, outcome) = one(Ask::Peek, &mut request, &mut status);
-    flag.set(concluded);
-    outcome
+    one(Ask::Peek, &mut request, flag, status)
 }
 
 enum Survey {
@@ -167,7 +175,7 @@ fn any<A: Abi>(
 ) -> Result {
     let name = requests.name;
     let handles = requests.write(count.get()?)?;
-    let found = ask.until(None, || survey(handles, name)).transpose()?;
+    let found = ask.until(|| survey(handles, name)).transpose()?;
     flag.inspect(|flag| flag.set(found.is_some()));
     index.set(constant!(A, MPI_UNDEFINED));
     match found {
@@ -239,6 +247,9 @@ impl<'call, A: Abi> Report<'call, A> {
         for (index, error) in &self.failures {
             set(*index, codes::issue::<A>(error, entry::describe("a request", error)));
         }
+        if first.class() == Class::Request {
+            return Err(first.clone());
+        }
         Err(error!(InStatus, "{}: {first}", first.class().text()).on(first.scope().cloned()))
     }
 }
@@ -254,7 +265,7 @@ fn some<A: Abi>(
     let (name, count) = (requests.name, incount.get()?);
     let (handles, indices) = (requests.write(count)?, indices.write(count)?);
     let mut report = Report::new(&mut statuses, count)?;
-    match ask.until(None, || survey(handles, name)).transpose()? {
+    match ask.until(|| survey(handles, name)).transpose()? {
         None => outcount.set(0),
         Some(Survey::NoneActive) => outcount.set(constant!(A, MPI_UNDEFINED)),
         Some(Survey::FirstComplete(first)) => {
@@ -308,24 +319,18 @@ fn all<A: Abi>(
     flag: Option<Out<c_int>>,
     mut statuses: Statuses<A>,
 ) -> Result {
-    let (name, handles) = (requests.name, requests.write(count.get()?)?);
+    let handles = requests.write(count.get()?)?;
     let mut report = Report::new(&mut statuses, handles.len())?;
-    let mut first_pending = None;
-    for (index, &handle) in handles.iter().enumerate().rev() {
-        if state_of(handle, name)? == State::Pending {
-            first_pending = Some(index);
+    if let Some(flag) = flag {
+        let is_pending = |handle: &Handle<A, Request>| Request(handle.id()).is_pending();
+        let ready = ask.until(|| (!handles.iter().any(is_pending)).then_some(())).is_some();
+        flag.set(ready);
+        if !ready {
+            return Ok(());
         }
     }
-    let mut done = first_pending.unwrap_or(handles.len());
-    let near = first_pending.map(|index| Request(handles[index].id()));
-    let ready = ask.until(near, || {
-        done +=
-            handles[done..].iter().take_while(|handle| !Request(handle.id()).is_pending()).count();
-        (done == handles.len()).then_some(())
-    });
-    flag.inspect(|flag| flag.set(ready.is_some()));
-    if ready.is_some() {
-        handles.iter_mut().for_each(|handle| report.add(ask, handle));
+    for handle in handles {
+        report.add(ask, handle);
     }
     report.finish()
 }

@@ -7,8 +7,31 @@ use crate::api::form::{Ending, Form};
 use crate::api::kinds::{Comm, Request};
 use crate::datatype::{Buffer, Packed};
 use crate::error::Result;
-use crate::p2p::{Channel, Mode, Status, Waiting};
+use crate::p2p::{Channel, Mode, Port, Status, Waiting};
 use crate::sync::Shared;
+
+/// The request that an operation starts on.
+#[derive(Clone, Copy)]
+enum Vehicle<'call> {
+    New(&'call Comm),
+    Persistent(Request),
+}
+
+impl Vehicle<'_> {
+    #[inline(always)]
+    fn request(self, port: &mut Port) -> Result<Request> {
+        match self {
+            Self::New(comm) => port.request(Some(&comm.scope)),
+            Self::Persistent(request) => Ok(request),
+        }
+    }
+}
+
+#[inline(always)]
+fn settle_null(port: Port, request: Request) {
+    drop(port);
+    request.settle(Status::PROC_NULL);
+}
 
 /// A send whose arguments have been checked.
 pub(super) struct Send {
@@ -24,11 +47,14 @@ impl Send {
     }
 
     #[inline(always)]
-    fn start(&self, channel: &Channel, mode: Mode, request: Request) {
+    fn start(&self, channel: &Channel, mode: Mode, vehicle: Vehicle) -> Result<Request> {
+        let mut port = channel.lock();
+        let request = vehicle.request(&mut port)?;
         match self.dest {
-            Some(dest) => channel.start_send(request, mode, dest, self.tag, 0, &self.data),
-            None => request.settle(Status::PROC_NULL),
+            Some(dest) => port.start_send(request, mode, dest, self.tag, 0, &self.data),
+            None => settle_null(port, request),
         }
+        Ok(request)
     }
 
     #[inline(always)]
@@ -36,12 +62,13 @@ impl Send {
         match (form, self.dest) {
             (Form::Blocking, None) => {}
             (Form::Blocking, Some(dest)) => comm.channel.send(mode, dest, self.tag, &self.data)?,
-            (Form::Nonblocking(request), _) => self.start(&comm.channel, mode, request.open(comm)?),
-            (Form::Persistent(request), _) => {
+            (Form::Nonblocking(out), _) => {
+                out.set(self.start(&comm.channel, mode, Vehicle::New(comm))?.0)
+            }
+            (Form::Persistent(out), _) => {
                 let channel = comm.channel.clone();
-                request.open(comm)?.persist(move |request| {
-                    self.start(&channel, mode, request);
-                    Ok(())
+                out.open(comm)?.persist(move |request| {
+                    self.start(&channel, mode, Vehicle::Persistent(request)).map(drop)
                 });
             }
         }
@@ -63,19 +90,23 @@ impl Receive {
     }
 
     #[inline(always)]
-    fn start(self, channel: &Channel, request: Request) {
+    fn start(self, channel: &Channel, vehicle: Vehicle) -> Result<Request> {
+        let mut port = channel.lock();
+        let request = vehicle.request(&mut port)?;
         match self.wanted {
-            Some(Wanted { source, tag }) => channel.start_receive(request, source, tag, self.room),
-            None => request.settle(Status::PROC_NULL),
+            Some(Wanted { source, tag }) => port.start_receive(request, source, tag, self.room),
+            None => settle_null(port, request),
         }
+        Ok(request)
     }
 
     #[inline(always)]
     fn run<A: Abi>(self, channel: &Channel, mut status: StatusOut<A>) -> Result {
         let mut received = Status::PROC_NULL;
-        let outcome = self.wanted.map_or(Ok(()), |Wanted { source, tag }| {
-            channel.receive(source, tag, self.room, &mut received)
-        });
+        let outcome = match self.wanted {
+            Some(Wanted { source, tag }) => channel.receive(source, tag, self.room, &mut received),
+            None => Ok(()),
+        };
         status.set(&received);
         outcome
     }
@@ -131,8 +162,8 @@ pub fn irecv<A: Abi>(
     comm: &Shared<Comm>,
     request: HandleOut<A, Request>,
 ) -> Result {
-    Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?
-        .start(&comm.channel, request.open(comm)?);
+    let receive = Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?;
+    request.set(receive.start(&comm.channel, Vehicle::New(comm))?.0);
     Ok(())
 }
 
@@ -148,8 +179,7 @@ pub fn recv_init<A: Abi>(
     let (receive, channel) =
         (Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?, comm.channel.clone());
     request.open(comm)?.persist(move |request| {
-        receive.clone().start(&channel, request);
-        Ok(())
+        receive.clone().start(&channel, Vehicle::Persistent(request)).map(drop)
     });
     Ok(())
 }
@@ -180,20 +210,18 @@ impl Swap {
     #[inline(always)]
     fn run<A: Abi>(self, comm: &Comm, status: StatusOut<A>) -> Result {
         let (Self { send, receive, _copy }, channel) = (self, &comm.channel);
-        if send.dest.is_none_or(|dest| channel.send_at_once(dest, send.tag, 0, &send.data)) {
+        if send.dest.is_none_or(|dest| channel.lock().send_at_once(dest, send.tag, 0, &send.data)) {
             return receive.run(channel, status);
         }
-        let sending = channel.request(None)?;
-        send.start(channel, Mode::Standard, sending);
+        let sending = send.start(channel, Mode::Standard, Vehicle::New(comm))?;
         let received = receive.run(channel, status);
         sending.wait(&mut Status::default()).and(received)
     }
 
     fn start<A: Abi>(self, comm: &Comm, request: HandleOut<A, Request>) -> Result {
         let (Self { send, receive, _copy: copy }, channel) = (self, &comm.channel);
-        let (sending, receiving) = (channel.request(None)?, channel.request(None)?);
-        send.start(channel, Mode::Standard, sending);
-        receive.start(channel, receiving);
+        let sending = send.start(channel, Mode::Standard, Vehicle::New(comm))?;
+        let receiving = receive.start(channel, Vehicle::New(comm))?;
         request.open(comm)?.run(async move {
             let mut status = Status::default();
             let sent = sending.completion(Waiting::InTask, &mut status).await;

@@ -141,49 +141,50 @@ impl Transport for Endpoint {
         len: usize,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<usize> {
-        if len <= INLINE {
-            let outlet = self.outlet(peer);
-            let sent = outlet.writer.push(len as u32, |body| {
-                fill(&mut body.payload[..len]);
-                body.header = *header;
-            });
-            outlet.doorbell.ring();
-            return sent.then_some(len);
-        }
-        let (offset, len) = self.lease(peer, len)?;
-        // SAFETY: the lease makes these bytes ours until the frame is published.
-        fill(unsafe { self.node.memory().bytes_mut(offset, len) });
+        let (offset, len) = if len <= INLINE { (0, len) } else { self.lease(peer, len)? };
+        let memory = self.node.memory();
         let outlet = self.outlet(peer);
-        outlet.writer.push(len as u32, |body| {
-            body.payload[..8].copy_from_slice(&(offset as u64).to_le_bytes());
-            body.header = *header;
+        let body = outlet.writer.draft()?;
+        // SAFETY: the lease makes these bytes ours until the frame is published.
+        fill(if len <= INLINE {
+            &mut body.payload[..len]
+        } else {
+            unsafe { memory.bytes_mut(offset, len) }
         });
+        if len > INLINE {
+            body.payload[..8].copy_from_slice(&(offset as u64).to_le_bytes());
+        }
+        body.header = *header;
+        outlet.writer.publish(len as u32);
         outlet.doorbell.ring();
         Some(len)
     }
 
     #[inline(always)]
-    fn receive(
-        &mut self,
-        peer: Process,
-        take: impl FnOnce(&HeaderBytes, &[u8]) -> bool,
-    ) -> Option<bool> {
-        let Some(inlet) = &mut self.inlets[peer as usize] else {
-            self.accept(peer);
-            return None;
-        };
-        let memory = self.node.memory();
-        let taken = inlet.reader.pop(|len, body| {
-            let payload = body.payload.get(..len as usize).unwrap_or_else(|| {
-                let offset = u64::from_le_bytes(*body.payload.first_chunk().unwrap());
-                // SAFETY: the sender leaves these bytes alone until the frame is consumed.
-                unsafe { memory.slice(offset as usize, len as usize) }
-            });
-            take(&body.header, payload)
-        })?;
+    fn peek(&self, peer: Process) -> Option<(&HeaderBytes, &[u8])> {
+        let (len, body) = self.inlets[peer as usize].as_ref()?.reader.peek()?;
+        let len = len as usize;
+        if len <= INLINE {
+            return Some((&body.header, &body.payload[..len]));
+        }
+        let offset = u64::from_le_bytes(*body.payload.first_chunk().unwrap());
+        // SAFETY: the sender leaves these bytes alone until the frame is consumed.
+        Some((&body.header, unsafe { self.node.memory().slice(offset as usize, len) }))
+    }
+
+    #[inline(always)]
+    fn linger(&self, peer: Process, glances: usize) {
+        if let Some(inlet) = &self.inlets[peer as usize] {
+            (0..glances).any(|_| inlet.reader.peek().is_some());
+        }
+    }
+
+    #[inline(always)]
+    fn consume(&mut self, peer: Process) {
+        let inlet = self.inlets[peer as usize].as_mut().expect("a frame has been shown");
+        inlet.reader.consume();
         // The sender may be asleep, waiting for room.
         inlet.doorbell.ring();
-        Some(taken)
     }
 
     #[inline(always)]

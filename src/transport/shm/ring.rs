@@ -70,18 +70,20 @@ impl<Body> Writer<Body> {
         self.has_consumed((self.written + 1).saturating_sub(self.ring.cells.len() as u64))
     }
 
-    /// Publishes a cell and a `number` below 2^20, if there is room.
+    /// The next cell's body, if there is room.
     #[inline(always)]
-    pub fn push(&mut self, number: u32, write: impl FnOnce(&mut Body)) -> bool {
-        if !self.has_room() {
-            return false;
-        }
-        let cell = self.ring.cell(self.written);
+    pub fn draft(&mut self) -> Option<&mut Body> {
         // SAFETY: the reader is done with this cell.
-        cell.body.with_mut(|body| write(unsafe { &mut *body }));
-        cell.flag.store(number << POSITION_BITS | low_bits(self.written + 1), Release);
+        self.has_room()
+            .then(|| self.ring.cell(self.written).body.with_mut(|body| unsafe { &mut *body }))
+    }
+
+    /// Publishes the [`Self::draft`], with a `number` below 2^20.
+    #[inline(always)]
+    pub fn publish(&mut self, number: u32) {
+        let flag = number << POSITION_BITS | low_bits(self.written + 1);
+        self.ring.cell(self.written).flag.store(flag, Release);
         self.written += 1;
-        true
     }
 }
 
@@ -97,20 +99,20 @@ impl<Body> Reader<Body> {
         Self { ring, consumed: 0 }
     }
 
-    /// Shows `take` the next cell, if it is there, and consumes it if `take` returns true.
+    /// The next cell and its number, if it is there.
     #[inline(always)]
-    pub fn pop(&mut self, take: impl FnOnce(u32, &Body) -> bool) -> Option<bool> {
+    pub fn peek(&self) -> Option<(u32, &Body)> {
         let cell = self.ring.cell(self.consumed);
         let flag = cell.flag.load(Acquire);
-        if low_bits(flag.into()) != low_bits(self.consumed + 1) {
-            return None;
-        }
         // SAFETY: the writer leaves a published cell alone until it is consumed.
-        let taken = cell.body.with(|body| take(flag >> POSITION_BITS, unsafe { &*body }));
-        if taken {
-            self.consumed += 1;
-            self.ring.consumed.store(self.consumed, Release);
-        }
-        Some(taken)
+        let read = || (flag >> POSITION_BITS, cell.body.with(|body| unsafe { &*body }));
+        (low_bits(flag.into()) == low_bits(self.consumed + 1)).then(read)
+    }
+
+    /// Gives back the cell that [`Self::peek`] has shown.
+    #[inline(always)]
+    pub fn consume(&mut self) {
+        self.consumed += 1;
+        self.ring.consumed.store(self.consumed, Release);
     }
 }
