@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
-use rustix::io::{Errno, ioctl_fionread, read, write};
+use rustix::io::{Errno, ioctl_fionbio, read, write};
 use rustix::pipe::{PIPE_BUF, PipeFlags, pipe_with};
 
 use super::lines::Lines;
@@ -16,6 +16,8 @@ use super::lines::Lines;
 const PATIENCE: Duration = Duration::from_secs(2);
 /// With this much unsent, for one rank or in all, we stop reading and the ranks wait.
 const BACKLOG: usize = 64 << 10;
+/// What a pipe holds with 64 KiB pages, and the most that a user may ask for.
+const LARGEST_PIPE: usize = 1 << 20;
 
 /// Our stdout or stderr.
 struct Sink {
@@ -52,7 +54,7 @@ impl Output {
                 sinks.push(Sink { fd, is_file, lines: Lines::default() });
             }
         }
-        Ok(Self { sinks, sources: Vec::new(), buffer: Vec::with_capacity(BACKLOG) })
+        Ok(Self { sinks, sources: Vec::new(), buffer: Vec::with_capacity(LARGEST_PIPE) })
     }
 
     pub fn descriptors_per_rank(&self) -> usize {
@@ -63,6 +65,7 @@ impl Output {
     pub fn connect(&mut self, label: &str) -> io::Result<[OwnedFd; 2]> {
         let mut connect = |sink: usize| {
             let (pipe, inlet) = pipe_with(PipeFlags::CLOEXEC)?;
+            ioctl_fionbio(&pipe, true)?;
             let writer = self.sinks[sink].lines.add_writer(label.into());
             self.sources.push(Source { pipe: Some(pipe), sink, writer });
             io::Result::Ok((inlet, sink + 1 < self.sinks.len()))
@@ -92,39 +95,32 @@ impl Output {
         self.sources.iter().any(|source| source.pipe.is_some())
     }
 
-    /// Reads once from a pipe that is ready, and returns how much that gave.
-    pub fn read(&mut self, source: usize) -> usize {
+    /// Takes in what a pipe holds. The buffer is as large as a pipe, so one read does it.
+    pub fn read(&mut self, source: usize) {
         let source = &mut self.sources[source];
-        let Some(pipe) = &source.pipe else { return 0 };
+        let Some(pipe) = &source.pipe else { return };
         let lines = &mut self.sinks[source.sink].lines;
         self.buffer.clear();
-        if read(pipe, spare_capacity(&mut self.buffer)).unwrap_or(0) == 0 {
-            source.pipe = None;
-            lines.end(source.writer);
-        } else {
-            lines.write(source.writer, &self.buffer);
+        match read(pipe, spare_capacity(&mut self.buffer)) {
+            Ok(1..) => lines.write(source.writer, &self.buffer),
+            Err(Errno::AGAIN) => {}
+            Ok(0) | Err(_) => {
+                source.pipe = None;
+                lines.end(source.writer);
+            }
         }
-        self.buffer.len()
     }
 
     /// Takes in all that a rank has written so far, room or no room.
     pub fn catch_up(&mut self, rank: usize) {
         let count = self.sinks.len();
-        (rank * count..(rank + 1) * count).for_each(|source| self.drain(source));
-    }
-
-    fn drain(&mut self, source: usize) {
-        let pipe = self.sources[source].pipe.as_ref();
-        let mut unread = pipe.and_then(|pipe| ioctl_fionread(pipe).ok()).unwrap_or(0) as usize;
-        while unread > 0 {
-            unread = unread.saturating_sub(self.read(source).max(1));
-        }
+        (rank * count..(rank + 1) * count).for_each(|source| self.read(source));
     }
 
     /// Takes in what the pipes hold and closes them.
     pub fn close(&mut self) {
         for index in 0..self.sources.len() {
-            self.drain(index);
+            self.read(index);
             let source = &mut self.sources[index];
             source.pipe = None;
             self.sinks[source.sink].lines.end(source.writer);

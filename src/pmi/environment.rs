@@ -4,6 +4,7 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::str::FromStr;
 use std::{env, fs, iter};
 
+use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use crate::error::{Doing, Result};
@@ -41,6 +42,8 @@ pub fn take_seat() -> Result<Option<Seat>> {
     // SAFETY: the launcher opened the descriptor for us, and its new flag stops a second claim.
     let socket = unsafe { OwnedFd::from_raw_fd(fd) };
     fcntl_setfd(&socket, FdFlags::CLOEXEC).doing("keep PMI_FD from child processes")?;
+    // Appending means nothing to a socket. It is the mark that `taken_by_an_ancestor` looks for.
+    fcntl_setfl(&socket, OFlags::APPEND).doing("mark PMI_FD as taken")?;
     // SAFETY: replacing an existing variable swaps one pointer and frees nothing, so a `getenv` in
     // another thread sees the old value or the new.
     unsafe { env::set_var("PMI_FD", TAKEN.to_string()) };
@@ -78,17 +81,19 @@ fn is_inherited_socket(fd: RawFd) -> bool {
 }
 
 /// Python hands its children a copy of the environment from before `MPI_Init`, which lacks
-/// [`TAKEN`]. The parent's close-on-exec socket tells such a child from a wrapper's.
+/// [`TAKEN`]. The parent's marked socket tells such a child from that of a careless wrapper.
 fn taken_by_an_ancestor(fd: RawFd) -> bool {
     let field = |path: String, key: &str| {
         let text = fs::read_to_string(path).ok()?;
         text.lines().find_map(|line| Some(line.strip_prefix(key)?.trim().to_owned()))
     };
     let parent = |pid: &String| field(format!("/proc/{pid}/status"), "PPid:");
-    let holder = iter::successors(parent(&"self".into()), parent).find(|pid| {
+    let holds_marked_socket = |pid: String| {
         let target = fs::read_link(format!("/proc/{pid}/fd/{fd}")).unwrap_or_default();
+        let flags = field(format!("/proc/{pid}/fdinfo/{fd}"), "flags:").unwrap_or_default();
+        let flags = OFlags::from_bits_retain(u32::from_str_radix(&flags, 8).unwrap_or(0));
         target.to_string_lossy().starts_with("socket:")
-    });
-    let flags = holder.and_then(|pid| field(format!("/proc/{pid}/fdinfo/{fd}"), "flags:"));
-    flags.and_then(|flags| i32::from_str_radix(&flags, 8).ok()).unwrap_or(0) & libc::O_CLOEXEC != 0
+            && flags.contains(OFlags::APPEND | OFlags::CLOEXEC)
+    };
+    iter::successors(parent(&"self".into()), parent).any(holds_marked_socket)
 }
