@@ -16,6 +16,7 @@ demo: all
 	target/prefix/bin/mpiexec -n 4 target/pi
 
 test: all
+	tests/get-tools > /dev/null
 	$(CARGO) test
 
 clean:

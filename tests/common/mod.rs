@@ -7,6 +7,8 @@
 // Each test file is a crate of its own, and uses a part of this.
 #![allow(dead_code)]
 
+pub mod running;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::process::ExitStatusExt;
@@ -75,6 +77,13 @@ pub fn job(name: &str, ranks: usize) -> Command {
     let mut job = mpiexec();
     job.args(["-n", &ranks.to_string()]).arg(program(name));
     job
+}
+
+/// `mpiexec` with these flags, running a shell script on each rank.
+pub fn script(flags: &str, script: &str) -> Command {
+    let mut mpiexec = mpiexec();
+    mpiexec.args(flags.split_whitespace()).args(["sh", "-c", script]);
+    mpiexec
 }
 
 pub trait Run {
