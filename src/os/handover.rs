@@ -5,7 +5,9 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::sockopt::socket_peercred;
 use rustix::net::{
@@ -19,18 +21,35 @@ const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
 
 pub struct Giver {
     listener: UnixListener,
+    /// [`address`] makes the address from it.
+    pub name: u128,
     pub address: String,
+}
+
+pub fn random_name() -> io::Result<u128> {
+    let mut random = [0; 16];
+    getrandom(&mut random, GetRandomFlags::empty())?;
+    Ok(u128::from_ne_bytes(random))
+}
+
+pub fn address(name: u128) -> String {
+    format!("cohort-{name:032x}")
 }
 
 impl Giver {
     pub fn listen() -> io::Result<Self> {
-        let mut random = [0; 16];
-        getrandom(&mut random, GetRandomFlags::empty())?;
-        let address = format!("cohort-{:032x}", u128::from_ne_bytes(random));
+        let name = random_name()?;
+        let address = address(name);
         Ok(Self {
             listener: UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?,
+            name,
             address,
         })
+    }
+
+    pub fn has_taker_within(&self, limit: Duration) -> bool {
+        let mut listener = [PollFd::new(&self.listener, PollFlags::IN)];
+        poll(&mut listener, limit.try_into().ok().as_ref()) == Ok(1)
     }
 
     /// Waits for one taker. Other users are turned away.

@@ -5,9 +5,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::null_mut;
 
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
-use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 
-/// A mapping that is never removed.
+/// A mapping that stays when this is dropped.
 pub struct SharedMemory {
     start: *mut u8,
     len: usize,
@@ -39,6 +39,13 @@ impl SharedMemory {
     }
 
     /// # Safety
+    /// Neither this nor any reference that it gave is used afterwards.
+    pub unsafe fn unmap(&mut self) {
+        // SAFETY: passed on from the caller. Removing a whole mapping cannot fail.
+        _ = unsafe { munmap(self.start.cast(), self.len) };
+    }
+
+    /// # Safety
     /// As for [`Self::slice`].
     #[inline(always)]
     pub unsafe fn at<T>(&self, offset: usize) -> &'static T {
@@ -66,7 +73,7 @@ impl SharedMemory {
     }
 
     #[inline(always)]
-    fn checked(&self, offset: usize, len: usize) -> *mut u8 {
+    pub fn checked(&self, offset: usize, len: usize) -> *mut u8 {
         assert!(offset.checked_add(len).is_some_and(|end| end <= self.len));
         self.start.wrapping_add(offset)
     }

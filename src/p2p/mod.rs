@@ -19,7 +19,7 @@ pub use channel::{Channel, Context, Message, Mode};
 pub use lane::{node, start};
 pub use payload::fill;
 pub use port::Port;
-pub use progress::{poll_once, wait_until, wake_other_threads};
+pub use progress::{poll_once, set_idle_chore, wait_until, wake_other_threads};
 pub use request::{Hooks, Request, State};
 pub use task::{Waiting, block_on};
 

@@ -1,5 +1,6 @@
 //! Moving everything along, and waiting politely when nothing moves.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::lane::{Lane, node};
@@ -14,6 +15,18 @@ const SPINS: u32 = 1000;
 const YIELDING: Duration = Duration::from_millis(2);
 /// A thread looks at other threads' lanes once in this many idle rounds.
 const VISITING_INTERVAL: u32 = 64;
+
+static CHORE: OnceLock<fn() -> bool> = OnceLock::new();
+
+/// Gives threads something to do when nothing moves. `chore` says whether it found any work.
+pub fn set_idle_chore(chore: fn() -> bool) {
+    CHORE.get_or_init(|| chore);
+}
+
+#[inline(always)]
+fn do_chore() -> bool {
+    CHORE.get().is_some_and(|chore| chore())
+}
 
 /// Tells other threads that what they wait for may have happened.
 #[inline(always)]
@@ -52,7 +65,7 @@ fn progress_all() -> bool {
 /// The progress that a call such as `MPI_Test` makes. Loops of such calls give way in a crowd.
 #[inline]
 pub fn poll_once() {
-    if !progress_all() && node().is_crowded() {
+    if !progress_all() && !do_chore() && node().is_crowded() {
         std::thread::yield_now();
     }
 }
@@ -82,7 +95,7 @@ impl Waiter {
         let spinning = self.idle_rounds < SPINS && !node().is_crowded();
         self.idle_rounds = self.idle_rounds.saturating_add(1);
         let stays_home = spinning && !self.idle_rounds.is_multiple_of(VISITING_INTERVAL);
-        if lane.filter(|_| stays_home).map_or_else(progress_all, Lane::progress) {
+        if lane.filter(|_| stays_home).map_or_else(progress_all, Lane::progress) || do_chore() {
             *self = Self::default();
         } else if !spinning {
             self.give_way();
