@@ -16,6 +16,7 @@ pub mod os;
 pub mod p2p;
 pub mod pmi;
 pub mod reduce;
+pub mod rma;
 pub mod settings;
 pub mod sync;
 pub mod topology;

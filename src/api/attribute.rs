@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::abi::Abi;
 use super::args::{Callback, Handle, HandleArg, HandleOut, Out, decode};
 use super::errors::classes::last_class;
-use super::kinds::{Comm, Datatype, Keyval, Kind, Object};
+use super::kinds::{Comm, Datatype, Keyval, Kind, Object, Win};
 use crate::attribute::{Attributes, Callbacks, Copies, Value};
 use crate::error::{Error, Result};
 use crate::handle::Id;
@@ -173,6 +173,19 @@ pub fn type_create_keyval<A: Abi>(
     create_keyval(copy_fn, delete_fn, keyval, extra_state)
 }
 
+pub fn win_create_keyval<A: Abi>(
+    copy_fn: Callback<CopyFunction<A, Win>>,
+    delete_fn: Callback<DeleteFunction<A, Win>>,
+    keyval: HandleOut<A, Keyval>,
+    extra_state: *mut c_void,
+) -> Result {
+    create_keyval(copy_fn, delete_fn, keyval, extra_state)
+}
+
+pub fn win_free_keyval<A: Abi>(keyval: HandleOut<A, Keyval>) -> Result {
+    free_keyval::<A, Win>(keyval)
+}
+
 #[doc(alias = "MPI_Keyval_free")]
 pub fn comm_free_keyval<A: Abi>(keyval: HandleOut<A, Keyval>) -> Result {
     free_keyval::<A, Comm>(keyval)
@@ -182,7 +195,7 @@ pub fn type_free_keyval<A: Abi>(keyval: HandleOut<A, Keyval>) -> Result {
     free_keyval::<A, Datatype>(keyval)
 }
 
-#[doc(alias("MPI_Comm_set_attr", "MPI_Type_set_attr", "MPI_Attr_put"))]
+#[doc(alias("MPI_Comm_set_attr", "MPI_Type_set_attr", "MPI_Win_set_attr", "MPI_Attr_put"))]
 pub fn set_attr<A: Abi, K: Annotated>(
     object: HandleArg<A, K>,
     keyval: HandleArg<A, Keyval>,
@@ -192,7 +205,7 @@ pub fn set_attr<A: Abi, K: Annotated>(
     object.get()?.attributes().set(object.value.id(), keyval.for_kind::<K>()?, value)
 }
 
-#[doc(alias("MPI_Comm_get_attr", "MPI_Type_get_attr", "MPI_Attr_get"))]
+#[doc(alias("MPI_Comm_get_attr", "MPI_Type_get_attr", "MPI_Win_get_attr", "MPI_Attr_get"))]
 pub fn get_attr<A: Abi, K: Annotated>(
     object: HandleArg<A, K>,
     keyval: HandleArg<A, Keyval>,
@@ -211,7 +224,12 @@ pub fn get_attr<A: Abi, K: Annotated>(
     Ok(())
 }
 
-#[doc(alias("MPI_Comm_delete_attr", "MPI_Type_delete_attr", "MPI_Attr_delete"))]
+#[doc(alias(
+    "MPI_Comm_delete_attr",
+    "MPI_Type_delete_attr",
+    "MPI_Win_delete_attr",
+    "MPI_Attr_delete"
+))]
 pub fn delete_attr<A: Abi, K: Annotated>(
     object: HandleArg<A, K>,
     keyval: HandleArg<A, Keyval>,

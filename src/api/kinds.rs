@@ -3,6 +3,7 @@
 use std::sync::Once;
 
 use super::abi::{Abi, Word};
+pub use super::window::Win;
 pub use crate::attribute::Keyval;
 use crate::attribute::{Attributes, KEYVALS};
 pub use crate::comm::Comm;
@@ -74,6 +75,7 @@ kinds! {
     Message: "message", Request, MPI_MESSAGE_NULL, &["MPI_MESSAGE_NO_PROC"];
     Op: "operation", Op, MPI_OP_NULL, BUILTIN_NAMES;
     Request: "request", Request, MPI_REQUEST_NULL, &[];
+    Win: "window", Win, MPI_WIN_NULL, &[];
 }
 
 impl Kind for Keyval {
@@ -89,6 +91,11 @@ impl Kind for Keyval {
         "MPI_UNIVERSE_SIZE",
         "MPI_LASTUSEDCODE",
         "MPI_APPNUM",
+        "MPI_WIN_BASE",
+        "MPI_WIN_SIZE",
+        "MPI_WIN_DISP_UNIT",
+        "MPI_WIN_CREATE_FLAVOR",
+        "MPI_WIN_MODEL",
     ];
 }
 
@@ -146,6 +153,14 @@ macro_rules! table {
 
 impl Object for Comm {
     table!(Comm, 0);
+
+    fn scope(&self) -> Option<&Shared<Scope>> {
+        Some(&self.scope)
+    }
+}
+
+impl Object for Win {
+    table!(Win, 12);
 
     fn scope(&self) -> Option<&Shared<Scope>> {
         Some(&self.scope)

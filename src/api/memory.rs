@@ -16,7 +16,7 @@ const ALIGNMENT_KEY: &str = "mpi_minimum_memory_alignment";
 
 static ALLOCATIONS: Mutex<BTreeMap<usize, Layout>> = Mutex::new(BTreeMap::new());
 
-fn alignment(info: Option<&Shared<Info>>) -> Result<usize> {
+pub(super) fn alignment(info: Option<&Shared<Info>>) -> Result<usize> {
     let Some(hint) = info.and_then(|info| info.hint(ALIGNMENT_KEY)) else { return Ok(CACHE_LINE) };
     match hint.parse::<usize>() {
         Ok(asked) if asked.count_ones() <= 1 => Ok(asked.max(CACHE_LINE)),

@@ -33,3 +33,4 @@ pub mod operation;
 pub mod p2p;
 pub mod startup;
 pub mod topology;
+pub mod window;

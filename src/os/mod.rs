@@ -2,6 +2,7 @@
 
 pub mod copy;
 pub mod cpus;
+pub mod foreign;
 pub mod handover;
 pub mod library;
 pub mod memory;

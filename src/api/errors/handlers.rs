@@ -4,10 +4,10 @@ use std::ffi::{c_int, c_void};
 
 use super::classes::explain;
 use crate::api::abi::Abi;
-use crate::api::args::{Callback, Destructor, ExtraState, Handle, HandleOut};
-use crate::api::kinds::{Comm, ERRORS_ARE_FATAL, Errhandler, Kind, Object};
+use crate::api::args::{Callback, Destructor, ExtraState, Handle, HandleArg, HandleOut};
+use crate::api::kinds::{Comm, ERRORS_ARE_FATAL, Errhandler, Kind, Object, Win};
 use crate::ensure;
-use crate::error::{Error, Owner, Result};
+use crate::error::{Error, Owner, Result, Scope};
 use crate::handle::Id;
 use crate::sync::Shared;
 
@@ -53,30 +53,64 @@ fn create<A: Abi>(
     handle_of(&Shared::new(handler)).map(|id| errhandler.set(id))
 }
 
-#[doc(alias = "MPI_Errhandler_create")]
-pub fn comm_create_errhandler<A: Abi>(
-    comm_errhandler_fn: Callback<Function<A, Comm>>,
+fn create_plain<A: Abi, K: Kind>(
+    owner: Owner,
+    function: Callback<Function<A, K>>,
     errhandler: HandleOut<A, Errhandler>,
 ) -> Result {
-    let function = comm_errhandler_fn.required()?;
+    let function = function.required()?;
     // SAFETY: the program gave us this function. A null pointer ends the optional arguments.
-    create(errhandler, Owner::Comm, move |comm, mut code| unsafe {
-        function(&mut comm.into(), &mut code, std::ptr::null::<c_void>())
+    create(errhandler, owner, move |object, mut code| unsafe {
+        function(&mut object.into(), &mut code, std::ptr::null::<c_void>())
     })
 }
 
+fn create_with_state<A: Abi, K: Kind>(
+    owner: Owner,
+    function: Callback<FunctionWithState<A, K>>,
+    destructor: Callback<Destructor>,
+    extra_state: *mut c_void,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    let function = function.required()?;
+    let state = ExtraState::new(extra_state, destructor);
+    // SAFETY: the program gave us this function and its state.
+    create(errhandler, owner, move |object, code| unsafe {
+        function(object.into(), code, state.pointer())
+    })
+}
+
+#[doc(alias = "MPI_Errhandler_create")]
+pub fn comm_create_errhandler<A: Abi>(
+    function: Callback<Function<A, Comm>>,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    create_plain(Owner::Comm, function, errhandler)
+}
+
 pub fn mpix_comm_create_errhandler_x<A: Abi>(
-    comm_errhandler_fn_x: Callback<FunctionWithState<A, Comm>>,
+    function: Callback<FunctionWithState<A, Comm>>,
     destructor_fn: Callback<Destructor>,
     extra_state: *mut c_void,
     errhandler: HandleOut<A, Errhandler>,
 ) -> Result {
-    let function = comm_errhandler_fn_x.required()?;
-    let state = ExtraState::new(extra_state, destructor_fn);
-    // SAFETY: the program gave us this function and its state.
-    create(errhandler, Owner::Comm, move |comm, code| unsafe {
-        function(comm.into(), code, state.pointer())
-    })
+    create_with_state(Owner::Comm, function, destructor_fn, extra_state, errhandler)
+}
+
+pub fn win_create_errhandler<A: Abi>(
+    function: Callback<Function<A, Win>>,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    create_plain(Owner::Win, function, errhandler)
+}
+
+pub fn mpix_win_create_errhandler_x<A: Abi>(
+    function: Callback<FunctionWithState<A, Win>>,
+    destructor_fn: Callback<Destructor>,
+    extra_state: *mut c_void,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    create_with_state(Owner::Win, function, destructor_fn, extra_state, errhandler)
 }
 
 /// Checks that `errhandler` can serve an object of this kind.
@@ -89,21 +123,32 @@ pub(crate) fn handler_for(
     Ok(errhandler.clone())
 }
 
-#[doc(alias = "MPI_Errhandler_set")]
-pub fn comm_set_errhandler(comm: &Shared<Comm>, errhandler: &Shared<Errhandler>) -> Result {
-    handler_for(Owner::Comm, errhandler).map(|handler| comm.scope.set_handler(handler))
+fn scope_of<K: Object>(object: &K) -> &Scope {
+    object.scope().expect("only kinds with a handler have these calls")
 }
 
-#[doc(alias = "MPI_Errhandler_get")]
-pub fn comm_get_errhandler<A: Abi>(
-    comm: &Shared<Comm>,
+#[doc(alias("MPI_Comm_set_errhandler", "MPI_Win_set_errhandler", "MPI_Errhandler_set"))]
+pub fn set_errhandler<A: Abi, K: Object>(
+    object: HandleArg<A, K>,
+    errhandler: &Shared<Errhandler>,
+) -> Result {
+    let scope = scope_of::<K>(object.get()?);
+    handler_for(scope.owner, errhandler).map(|handler| scope.set_handler(handler))
+}
+
+#[doc(alias("MPI_Comm_get_errhandler", "MPI_Win_get_errhandler", "MPI_Errhandler_get"))]
+pub fn get_errhandler<A: Abi, K: Object>(
+    object: HandleArg<A, K>,
     errhandler: HandleOut<A, Errhandler>,
 ) -> Result {
-    errhandler.set(comm.scope.handler().as_ref().map_or(Ok(ERRORS_ARE_FATAL), handle_of)?);
+    let handler = scope_of::<K>(object.get()?).handler();
+    errhandler.set(handler.as_ref().map_or(Ok(ERRORS_ARE_FATAL), handle_of)?);
     Ok(())
 }
 
-pub fn comm_call_errhandler<A: Abi>(_comm: &Shared<Comm>, errorcode: c_int) -> Result {
+#[doc(alias("MPI_Comm_call_errhandler", "MPI_Win_call_errhandler"))]
+pub fn call_errhandler<A: Abi, K: Object>(object: HandleArg<A, K>, errorcode: c_int) -> Result {
+    object.get()?;
     let text = explain::<A>(errorcode).1;
     let text = String::from_utf8_lossy(&text);
     Err(Error::requested(errorcode, &format!("the program raised error {errorcode}, '{text}'")))

@@ -1,0 +1,154 @@
+//! Reaching memory that only its owner maps.
+//!
+//! A target that waits in MPI answers its mailbox sooner than the kernel copies. One that does not
+//! is reached through the kernel, or by its helper thread where the kernel refuses.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use smallvec::SmallVec;
+
+use super::gate::{Gate, Patience};
+use super::helper::{Contact, serve_in_turn};
+use super::mailbox::Mailbox;
+use super::order::{Access, Order, PIECE, Staging};
+use crate::error::Result;
+use crate::fail;
+use crate::os::foreign::{MOST_BYTES, MOST_STRETCHES, Stretch};
+use crate::p2p::node;
+
+/// How long a target may take to begin on an order.
+const ATTENTION: Duration = Duration::from_micros(3);
+/// The orders that go straight to the kernel after a target has let one lie.
+const BYPASSES: u32 = 16;
+/// Beyond this size, the kernel's one copy beats the mailbox's two.
+const LONG: usize = 16 << 10;
+
+pub struct Remote {
+    mailbox: &'static Mailbox,
+    contact: Contact,
+    readable: OnceLock<bool>,
+    /// A program may lose the right at any time.
+    refused: AtomicBool,
+    bypasses_left: AtomicU32,
+}
+
+type Stretches = SmallVec<[Stretch; 4]>;
+
+impl Remote {
+    pub fn new(mailbox: &'static Mailbox, contact: Contact) -> Self {
+        let (readable, refused, bypasses_left) = Default::default();
+        Self { mailbox, contact, readable, refused, bypasses_left }
+    }
+
+    #[inline(never)]
+    pub fn perform(&self, access: &Access, gate: &Gate) -> Result {
+        let Access { place, given, wanted, operation, .. } = *access;
+        let plain = operation.is_none()
+            && [place, given, wanted].iter().all(|buffer| buffer.contiguous().is_some());
+        let (mut staging, mut stretches, mut offset) = (Staging::default(), Stretches::new(), 0);
+        while offset < access.len {
+            let long = plain && access.len - offset > LONG && self.kernel_allows();
+            let most = if long { MOST_BYTES } else { PIECE };
+            let end = offset + list_stretches(access, offset, most, &mut stretches);
+            let done = access.staged(&mut staging, offset..end, |given, wanted| {
+                let mut order = Order { stretches: &stretches, given, wanted, operation };
+                if long {
+                    self.by_kernel(&mut order, gate)
+                } else {
+                    self.deliver(&mut order, gate).map(|()| true)
+                }
+            })?;
+            if done {
+                offset = end;
+            }
+        }
+        Ok(())
+    }
+
+    fn kernel_allows(&self) -> bool {
+        *self.readable.get_or_init(|| self.contact.is_readable()) && !self.refused.load(Relaxed)
+    }
+
+    fn deliver(&self, order: &mut Order, gate: &Gate) -> Result {
+        let bypasses = self.bypasses_left.load(Relaxed);
+        if bypasses > 0 {
+            self.bypasses_left.store(bypasses - 1, Relaxed);
+        } else if !node().is_crowded() && self.by_target(order) {
+            return Ok(());
+        }
+        if !(self.kernel_allows() && self.by_kernel(order, gate)?) {
+            self.by_helper(order);
+        }
+        Ok(())
+    }
+
+    /// Says whether the target took the order in time.
+    fn by_target(&self, order: &mut Order) -> bool {
+        if !self.mailbox.post(order) {
+            return false;
+        }
+        let start = Instant::now();
+        while !self.mailbox.is_begun() {
+            // The target may be waiting for us in the same way.
+            if !serve_in_turn() && start.elapsed() > ATTENTION && self.mailbox.withdraw() {
+                self.bypasses_left.store(if self.kernel_allows() { BYPASSES } else { 0 }, Relaxed);
+                return false;
+            }
+        }
+        self.wait_until(|| self.mailbox.collect(order.wanted));
+        true
+    }
+
+    /// Says whether the kernel allowed it.
+    fn by_kernel(&self, order: &mut Order, gate: &Gate) -> Result<bool> {
+        match order.carry_out(&self.contact.memory(), gate) {
+            Ok(()) => Ok(true),
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ESRCH)) => {
+                fail!(RmaRange, "could not reach the target's memory: {error}")
+            }
+            Err(_) => {
+                self.refused.store(true, Relaxed);
+                Ok(false)
+            }
+        }
+    }
+
+    fn by_helper(&self, order: &mut Order) {
+        self.wait_until(|| self.mailbox.post(order));
+        self.contact.wake_helper();
+        self.wait_until(|| self.mailbox.collect(order.wanted));
+    }
+
+    fn wait_until(&self, mut done: impl FnMut() -> bool) {
+        let mut patience = Patience::default();
+        while !done() {
+            if !serve_in_turn() && patience.pause() {
+                self.contact.wake_helper();
+            }
+        }
+    }
+}
+
+/// Lists where the next piece lies in the target, and returns its length.
+fn list_stretches(access: &Access, offset: usize, most: usize, stretches: &mut Stretches) -> usize {
+    let (place, mut len) = (access.place, access.piece(offset, most).len());
+    stretches.clear();
+    if let Some(start) = place.contiguous() {
+        stretches.push(Stretch { address: start.addr() + offset, len });
+        return len;
+    }
+    let address = |offset| place.base().addr().wrapping_add_signed(offset);
+    loop {
+        let runs = place.datatype().runs(offset, len).take(MOST_STRETCHES);
+        stretches.extend(runs.map(|run| Stretch { address: address(run.offset), len: run.len }));
+        len = stretches.iter().map(|stretch| stretch.len).sum();
+        if len % access.unit() == 0 {
+            return len;
+        }
+        // The list filled up between the halves of a pair.
+        len -= len % access.unit();
+        stretches.clear();
+    }
+}
