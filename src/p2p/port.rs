@@ -1,0 +1,94 @@
+//! Starting sends and receives, several under one lock if need be.
+
+use super::header::{Header, Kind};
+use super::lane::{Engine, node};
+use super::matching::Envelope;
+use super::{Channel, Mode, Request, Status};
+use crate::datatype::Buffer;
+use crate::error::{Result, Scope};
+use crate::sync::{Guard, Shared};
+use crate::transport::Transport;
+
+/// How often a blocking receive looks at its sender's ring before it makes a request.
+const GLANCES: usize = 4000;
+
+/// A channel whose lane is locked. Drop it before waiting.
+pub struct Port<'channel> {
+    pub(super) channel: &'channel Channel,
+    pub(super) engine: Guard<'static, Engine>,
+}
+
+impl Port<'_> {
+    /// An inactive request, whose errors go to `scope`.
+    #[inline(always)]
+    pub fn request(&mut self, scope: Option<&Shared<Scope>>) -> Result<Request> {
+        self.engine.protocol.slots.allocate(scope)
+    }
+
+    #[inline(always)]
+    fn header(&self, mode: Mode, tag: u32, signature: u32, buffer: &Buffer) -> Header {
+        let kind = if mode == Mode::Standard { Kind::Eager } else { Kind::Synchronous };
+        let envelope = Envelope { context: self.channel.context.0, source: self.channel.rank, tag };
+        Header { kind, envelope, value: buffer.len() as u64, signature }
+    }
+
+    /// Sends in standard mode if that needs no request, and says whether it did.
+    #[inline(always)]
+    pub fn send_at_once(&mut self, dest: usize, tag: u32, signature: u32, buffer: &Buffer) -> bool {
+        let header = self.header(Mode::Standard, tag, signature, buffer);
+        self.engine.send_at_once(self.channel.peers.process(dest), &header, buffer).is_some()
+    }
+
+    #[inline(always)]
+    pub fn start_send(
+        &mut self,
+        request: Request,
+        mode: Mode,
+        dest: usize,
+        tag: u32,
+        signature: u32,
+        buffer: &Buffer,
+    ) {
+        let header = self.header(mode, tag, signature, buffer);
+        self.engine.start_send(request.index(), self.channel.peers.process(dest), header, buffer);
+    }
+
+    #[inline(always)]
+    pub fn start_receive(
+        &mut self,
+        request: Request,
+        source: Option<usize>,
+        tag: Option<u32>,
+        buffer: Buffer,
+    ) {
+        self.engine.protocol.start_receive(
+            request.index(),
+            self.channel.wanted(source, tag),
+            buffer,
+        );
+        self.engine.flush();
+    }
+
+    /// Receives without a request, if the message is eager and has come; or if it is small, comes
+    /// soon, and the lane has nothing else to do.
+    #[inline(always)]
+    pub fn receive_at_once(
+        &mut self,
+        source: Option<usize>,
+        tag: Option<u32>,
+        buffer: &Buffer,
+    ) -> Option<Status> {
+        let (engine, wanted) = (&mut *self.engine, self.channel.wanted(source, tag));
+        if !engine.protocol.unexpected.is_empty()
+            && let Some(outcome) = engine.receive_arrived(wanted, buffer)
+        {
+            return outcome.ok();
+        }
+        if !(engine.protocol.posted.is_empty() && engine.protocol.backlog.is_empty()) {
+            return None;
+        }
+        let peer = self.channel.peers.process(source?);
+        engine.transport.linger(peer, if node().is_crowded() { 0 } else { GLANCES });
+        engine.receive_next(peer, wanted, buffer)
+    }
+}
