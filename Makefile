@@ -16,7 +16,7 @@ demo: all
 	target/prefix/bin/mpiexec -n 4 target/pi
 
 test: all
-	tests/get-tools > /dev/null
+	tests/with-tools true
 	$(CARGO) test
 
 clean:

@@ -5,7 +5,6 @@ mod common;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 use std::{env, fs};
 
 use common::{Outcome, Run, command, make, prefix, root, tool};
@@ -31,13 +30,11 @@ impl Project {
     }
 
     fn shell(&self, script: &str) -> Command {
-        static TOOLS: LazyLock<String> =
-            LazyLock::new(|| command(root().join("tests/get-tools")).run().succeeds().stdout);
-        let path =
-            format!("{}/bin:{}:{}", self.prefix.display(), env::var("PATH").unwrap(), TOOLS.trim());
-        let mut shell = command("sh");
-        shell.current_dir(&self.home).env_clear().env("PATH", path).env("MPIEXEC_TIMEOUT", "120");
-        shell.env("PKG_CONFIG_PATH", self.prefix.join("lib/pkgconfig")).args(["-ec", script]);
+        let path = format!("{}/bin:{}", self.prefix.display(), env::var("PATH").unwrap());
+        let mut shell = command(root().join("tests/with-tools"));
+        shell.args(["sh", "-ec", script]).current_dir(&self.home);
+        shell.env("PATH", path).env("PKG_CONFIG_PATH", self.prefix.join("lib/pkgconfig"));
+        shell.env("MPIEXEC_TIMEOUT", "120").env_remove("MAKEFLAGS").env_remove("CC").env_remove("CXX");
         shell
     }
 
