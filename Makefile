@@ -7,7 +7,7 @@ all:
 	$(CARGO) build --release
 	packaging/lay-out "$(BUILD)" target/prefix
 
-# The shell reads both names from its environment, so any character may be in them.
+# The shell reads both names from its environment, so spaces and quotes in them stay text.
 install: all
 	packaging/lay-out "$(BUILD)" "$$DESTDIR$${PREFIX:?say where, as in make install PREFIX=/opt/cohort}"
 

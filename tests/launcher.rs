@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 use cohort::os::cpus;
-use common::{Run, command, job, mpiexec, prefix, program, script, tool};
+use common::{Run, command, job, mpiexec, prefix, program, root, script, tool};
 
 fn places(size: usize) -> Vec<String> {
     (0..size).map(|rank| format!("rank {rank} of {size}")).collect()
@@ -218,6 +218,29 @@ fn a_job_that_cannot_be_joined_never_runs_as_copies_of_rank_0() {
     let mut closing = mpiexec();
     closing.args(["-n", "2", "bash", "-c", r#"exec {PMI_FD}>&-; "$0""#]).arg(program("place"));
     closing.run().fails().complains("a wrapper must pass it on").prints_lines(&[""; 0]);
+}
+
+#[test]
+fn mpich_s_own_library_is_served() {
+    let mpich = command(root().join("compat-tests/mpi-prefix")).run().succeeds().stdout;
+    let scratch = tempfile::tempdir().unwrap();
+    let run = |name: &str, argument: &str| {
+        let built = scratch.path().join(name);
+        let mut mpicc = command(format!("{}/bin/mpicc", mpich.trim()));
+        mpicc.arg(root().join(format!("tests/programs/{name}.c"))).arg("-o").arg(&built);
+        mpicc.run().succeeds();
+        // These keep MPICH off the network.
+        let mut job = mpiexec();
+        job.envs([
+            ("MPIR_CVAR_CH4_NETMOD", "ucx"),
+            ("UCX_TLS", "self,sm"),
+            ("COHORT_VERBOSE", "1"),
+        ]);
+        job.args(["-n", "2"]).arg(built).args(argument.split(' ')).run()
+    };
+    let lines = ["rank 0 of 2, program 0, hi", "rank 1 of 2, program 0, hi"];
+    run("place", "hi").succeeds().prints_lines(&lines).does_not_complain();
+    run("ending", "abort 9").exits_with(9).complains("rank 1 aborted the job with code 9");
 }
 
 #[test]

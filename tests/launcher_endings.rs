@@ -33,10 +33,10 @@ fn the_first_failure_is_named_first_and_gives_the_status() {
         ("exit 3", 3, "exited with status 3 without calling MPI_Finalize"),
         ("exit 0", 1, "exited with status 0 without calling MPI_Finalize"),
         ("exec", 1, "ended without calling MPI_Finalize"),
-        ("abort 42", 42, "aborted the job with code 42"),
-        ("abort -1", 255, "aborted the job with code 255"),
-        ("abort 256", 1, "aborted the job with code 1"),
-        ("abort 0", 0, "aborted the job with code 0"),
+        ("abort 42", 42, "called MPI_Abort with code 42"),
+        ("abort -1", 255, "called MPI_Abort with code -1"),
+        ("abort 256", 1, "called MPI_Abort with code 256"),
+        ("abort 0", 0, "called MPI_Abort with code 0"),
     ] {
         let report = format!("mpiexec: rank 1 {report}\n");
         let outcome = left_nothing(ending(how, false).run()).exits_with(status);
@@ -47,7 +47,7 @@ fn the_first_failure_is_named_first_and_gives_the_status() {
 #[test]
 fn a_failure_is_noticed_behind_a_wrapper_that_goes_on() {
     left_nothing(ending("signal 9", true).run()).exits_with(1).complains("rank 1 ended without");
-    left_nothing(ending("abort 42", true).run()).exits_with(42).complains("rank 1 aborted");
+    left_nothing(ending("abort 42", true).run()).exits_with(42).complains("rank 1 called");
 }
 
 #[test]

@@ -34,7 +34,11 @@ impl Project {
         let mut shell = command(root().join("tests/with-tools"));
         shell.args(["sh", "-ec", script]).current_dir(&self.home);
         shell.env("PATH", path).env("PKG_CONFIG_PATH", self.prefix.join("lib/pkgconfig"));
-        shell.env("MPIEXEC_TIMEOUT", "120").env_remove("MAKEFLAGS").env_remove("CC").env_remove("CXX");
+        shell
+            .env("MPIEXEC_TIMEOUT", "120")
+            .env_remove("MAKEFLAGS")
+            .env_remove("CC")
+            .env_remove("CXX");
         shell
     }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::env;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use cohort::os::cpus::{self, Resource};
@@ -29,8 +28,7 @@ fn main() -> ExitCode {
 type Rows = Vec<(&'static str, String)>;
 
 fn build() -> Rows {
-    let program = env::current_exe().unwrap_or_default();
-    let prefix = program.ancestors().nth(2).unwrap_or(Path::new("/"));
+    let prefix = cohort::launch::prefix().unwrap_or_default();
     let libraries = prefix.join("lib").read_dir().into_iter().flatten().flatten();
     let libraries = libraries.map(|entry| entry.file_name().to_string_lossy().into_owned());
     let libraries = libraries.filter(|name| name.starts_with("libmpi") && name.contains(".so."));

@@ -73,8 +73,7 @@ fn wrap(language: &Language, arguments: env::ArgsOs) -> io::Result<()> {
             own.push(argument);
         }
     }
-    let program = env::current_exe()?;
-    let prefix = program.ancestors().nth(2).unwrap_or(Path::new("/"));
+    let prefix = cohort::launch::prefix()?;
     let compile_flags = vec![joined("-I", &prefix.join("include"))];
     let link_flags = link_flags(&prefix.join("lib"));
     let mut command =

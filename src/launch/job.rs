@@ -82,7 +82,6 @@ pub fn run(options: &Options, guard: Guard) -> Result<u8, Failure> {
     };
     if let Err(failure) = job.start(&programs, size, &cpu_sets, options.prepend_rank) {
         job.fail(failure);
-        job.reap(None);
     }
     job.guard.step_aside();
     while job.phase != Phase::Over {
@@ -137,17 +136,14 @@ impl Job {
     }
 
     fn step(&mut self) -> Result {
-        match self.output.flush() {
-            Ok(()) => {}
-            // As in any pipeline whose reader has seen enough.
-            Err(Errno::PIPE) => {
-                self.lose_output(Failure::new(signals::status(libc::SIGPIPE), String::new()))
-            }
-            Err(error) => {
-                self.lose_output(Failure::new(1, format!("could not write the output: {error}")))
-            }
+        if matches!(self.phase, Phase::Failing | Phase::Terminating) && !self.reap(None) {
+            self.enter(Phase::Flushing);
         }
-        if self.phase == Phase::Flushing && self.output.congested().next().is_none() {
+        if let Err(error) = self.output.flush() {
+            self.lose_output(error);
+            return Ok(());
+        }
+        if self.phase == Phase::Flushing && !self.output.is_congested() {
             self.phase = Phase::Over;
             return Ok(());
         }
@@ -157,22 +153,22 @@ impl Job {
                 Event::Signal => self.take_signal()?,
                 Event::Request(index) => self.serve(index),
                 Event::WrappedProgramExit(index) => self.lose(index),
-                Event::Output(source) => drop(self.output.read(source)),
+                Event::Output(source) => self.output.read(source),
                 Event::Room => {}
             }
         }
         if let Some(rank) = self.world.absentee() {
             self.fail(rank.failure(1, "exited without calling MPI_Init, where other ranks wait"));
         }
-        if self.phase == Phase::Running && self.world.ranks.iter().all(|rank| rank.exited)
-            || self.phase == Phase::Trailing
-                && (!events.is_empty() || self.output.congested().next().is_some())
-        {
-            self.enter(if self.output.has_open_pipes() {
-                Phase::Trailing
-            } else {
-                Phase::Flushing
-            });
+        let trailing = match self.phase {
+            Phase::Running => self.world.ranks.iter().all(|rank| rank.exited),
+            // The silence starts again.
+            Phase::Trailing => !events.is_empty() || self.output.is_congested(),
+            _ => false,
+        };
+        if trailing {
+            let open = self.output.has_open_pipes();
+            self.enter(if open { Phase::Trailing } else { Phase::Flushing });
         }
         self.meet_deadlines();
         Ok(())
@@ -270,12 +266,16 @@ impl Job {
     }
 
     /// Lost output is a failure even when every rank has finished well.
-    fn lose_output(&mut self, failure: Failure) {
+    fn lose_output(&mut self, error: Errno) {
+        let failure = match error {
+            // Silent, as in any pipeline whose reader has seen enough.
+            Errno::PIPE => Failure::new(signals::status(libc::SIGPIPE), String::new()),
+            _ => Failure::new(1, format!("could not write the output: {error}")),
+        };
         if self.phase == Phase::Flushing && self.status == 0 {
             self.report(failure);
         } else {
             self.fail(failure);
-            self.reap(None);
         }
     }
 
@@ -312,20 +312,15 @@ impl Job {
         Ok(())
     }
 
-    /// Collects every child that has exited. `wait` alone would not say which was `first`.
-    fn reap(&mut self, first: Option<Pid>) {
-        if let Some(Ok(Some((pid, status)))) =
-            first.map(|pid| process::waitpid(Some(pid), WaitOptions::NOHANG))
-        {
-            self.bury(pid, status);
-        }
+    /// Collects the children that have exited, and says whether any other remains. `wait` alone
+    /// would not tell which was `first`.
+    fn reap(&mut self, mut first: Option<Pid>) -> bool {
         loop {
-            match process::wait(WaitOptions::NOHANG) {
+            let exited = |pid| process::waitpid(Some(pid), WaitOptions::NOHANG).ok()?;
+            let first = first.take().and_then(exited).map(|exit| Ok(Some(exit)));
+            match first.unwrap_or_else(|| process::wait(WaitOptions::NOHANG)) {
                 Ok(Some((pid, status))) => self.bury(pid, status),
-                Err(Errno::CHILD) if matches!(self.phase, Phase::Failing | Phase::Terminating) => {
-                    return self.enter(Phase::Flushing);
-                }
-                _ => return,
+                outcome => return outcome.is_ok(),
             }
         }
     }

@@ -15,7 +15,8 @@ mod rank;
 mod signals;
 mod world;
 
-use std::io::{Write, stderr, stdout};
+use std::io::{self, Write, stderr, stdout};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use crate::error::Error;
@@ -41,6 +42,11 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::new(1, error.to_string())
     }
+}
+
+/// The installation whose `bin` holds this program, wherever it has been moved.
+pub fn prefix() -> io::Result<PathBuf> {
+    Ok(std::env::current_exe()?.ancestors().nth(2).unwrap_or(Path::new("/")).into())
 }
 
 pub fn main() -> ExitCode {

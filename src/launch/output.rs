@@ -91,6 +91,10 @@ impl Output {
         self.sinks.iter().filter(|sink| !sink.lines.merged.is_empty()).map(|sink| sink.fd)
     }
 
+    pub fn is_congested(&self) -> bool {
+        self.congested().next().is_some()
+    }
+
     pub fn has_open_pipes(&self) -> bool {
         self.sources.iter().any(|source| source.pipe.is_some())
     }

@@ -140,7 +140,8 @@ fn send(rank: &Rank, reply: Message) -> Result {
 
 fn aborted(rank: &Rank, request: &Message) -> Failure {
     let code = request.field("exitcode").unwrap_or(1);
-    let reason = unescape(request.get("message").unwrap_or_default());
-    let what = format!("aborted the job with code {code}\n{reason}");
-    rank.failure(abort_status(code), what.trim_end())
+    match request.get("reason") {
+        Some(reason) => Failure::new(abort_status(code), unescape(reason)),
+        None => rank.failure(abort_status(code), &format!("aborted the job with code {code}")),
+    }
 }

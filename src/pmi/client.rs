@@ -88,7 +88,7 @@ impl Client {
         self.ask(Message::new("finalize"), "finalize_ack").map(drop)
     }
 
-    /// Shows `message` to the user and has the launcher end the job. The caller flushes its output
+    /// Shows `message`, which names the rank, and has the launcher end the job. The caller flushes its output
     /// first and exits next, with [`abort_status`](super::abort_status).
     ///
     /// This takes no lock, since another thread may be waiting for a reply.
@@ -96,7 +96,7 @@ impl Client {
         let request = Message::new("abort").with("exitcode", super::abort_status(code));
         // Our launcher prints only the first rank's message, however many fail alike.
         if self.launcher_is_ours {
-            let request = request.with("message", escape(&format!("{message:.1200}")));
+            let request = request.with("reason", escape(&format!("{message:.1200}")));
             if request.send(&self.socket).is_err() {
                 show(message);
             }
@@ -144,7 +144,7 @@ fn unbuffer_stdout() {
 
 /// One write keeps the line whole.
 fn show(message: &str) {
-    let _ = rustix::io::write(stderr(), format!("{message}\n").as_bytes());
+    let _ = rustix::io::write(stderr(), format!("cohort: {message}\n").as_bytes());
 }
 
 /// MPICH's launcher drops whatever is still in a rank's pipes when it hears of an abort.
