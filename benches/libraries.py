@@ -26,6 +26,9 @@ CPUS = sorted(os.sched_getaffinity(0))[:2]
 JOB_SECONDS = 120
 # Starts are repeated for this long.
 START_SECONDS = 0.3
+# The share of a job's time that other work may take, and the kernel's error in seconds.
+OTHERS_SHARE = 0.1
+TICK_ERROR = 0.05
 FOOTPRINT_RANKS = 64
 FOOTPRINT_BLOCKS = [8, 64 << 10]
 
@@ -75,8 +78,14 @@ class Library:
                 samples.add(case, ANY, *self._time_starts(case.ranks))
         for ranks in sorted({case.ranks for case in cases if case.kernel != START}):
             batch = {c.argument: c for c in cases if c.ranks == ranks and c.kernel != START}
+            others = _others_seconds()
             with tempfile.NamedTemporaryFile() as shared:
                 job = self.launch(ranks, "measure", shared.name, *map(str, CPUS), *batch)
+            if (taken := _others_seconds() - others) > TICK_ERROR + OTHERS_SHARE * job.seconds:
+                print(
+                    f"Dropped a job of {self.name}: other work took {taken:.2f} s", file=sys.stderr
+                )
+                continue
             for argument, time, before, after in _records(job, "sample"):
                 # The cores may have moved during the sample.
                 if (distance := classify(float(before))) == classify(float(after)):
@@ -92,6 +101,18 @@ class Library:
         """Megabytes that the largest rank holds after all-to-alls of `block` bytes per pair."""
         [[kibibytes]] = _records(self.launch(FOOTPRINT_RANKS, "footprint", str(block)), "footprint")
         return int(kibibytes) * 1024 / 1e6
+
+
+def _others_seconds() -> float:
+    """A clock of the time for which the two CPUs worked for anything but our finished jobs."""
+    ticks = 0
+    for line in Path("/proc/stat").read_text().splitlines():
+        name, *counts = line.split()
+        if name in [f"cpu{cpu}" for cpu in CPUS]:
+            user, nice, system, _idle, _waiting, _irq, _softirq, stolen = map(int, counts[:8])
+            ticks += user + nice + system + stolen
+    ours = os.times()
+    return ticks / os.sysconf("SC_CLK_TCK") - ours.children_user - ours.children_system
 
 
 def _records(job: jobs.Job, kind: str) -> Iterator[list[str]]:
