@@ -72,6 +72,7 @@ pub struct Table<T> {
     pages: [OnceLock<Box<[Slot<T>]>>; PAGES],
     vacancies: Mutex<Vacancies>,
     salt: u32,
+    reissues: bool,
 }
 
 struct Slot<T> {
@@ -102,7 +103,15 @@ impl<T> Table<T> {
             pages: [const { OnceLock::new() }; PAGES],
             vacancies,
             salt,
+            reissues: false,
         }
+    }
+
+    /// Gives the next object the very handle that was freed last, as MPICH does. Some programs
+    /// work only by that luck; the price is that a stale handle is caught only until then.
+    pub const fn reissuing(mut self) -> Self {
+        self.reissues = true;
+        self
     }
 
     /// The reference lasts until the handle is removed; MPI forbids that while a call uses it.
@@ -116,7 +125,10 @@ impl<T> Table<T> {
     /// A handle for [`Self::define`], or `None` when every index is in use.
     pub fn reserve(&self) -> Option<Id> {
         let mut vacancies = self.vacancies.lock().unwrap();
-        vacancies.freed.pop_front().map(Id::successor).or_else(|| {
+        let freed = &mut vacancies.freed;
+        let reused =
+            if self.reissues { freed.pop_back() } else { freed.pop_front().map(Id::successor) };
+        reused.or_else(|| {
             let index = Some(vacancies.unused).filter(|&index| index < Id::INVALID.index())?;
             vacancies.unused += 1;
             Some(Id::first(index, self.salt))

@@ -168,7 +168,11 @@ impl Object for Win {
 }
 
 impl Object for Datatype {
-    table!(Datatype, 1);
+    #[inline(always)]
+    fn table() -> &'static Table<Shared<Self>> {
+        static TABLE: Table<Shared<Datatype>> = Table::new(1).reissuing();
+        &TABLE
+    }
 }
 
 impl Object for Errhandler {

@@ -93,8 +93,7 @@ impl Rounds for Collection<'_> {
 impl Call<'_> {
     #[inline(always)]
     pub(super) async fn allgather(&mut self, send: Option<&Buffer>, blocks: &Blocks) {
-        let (team, me, ranks, has_board) =
-            (self.team, self.rank(), self.size(), self.has_board().await);
+        let (team, me, ranks, has_board) = (self.team, self.rank(), self.size(), self.has_board());
         let place = blocks.get(me);
         let piecemeal = send.is_some_and(|send| {
             has_board
@@ -128,8 +127,9 @@ impl Call<'_> {
     /// Every local rank's words, in rank order. All must pass equally many.
     pub async fn allgather_words(&mut self, words: &[u64]) -> Vec<u64> {
         let all = Packed::from_words(words.repeat(self.size()));
-        let count = size_of_val(words);
-        self.allgather(None, &Blocks::Regular { first: all.part(0..count), count }).await;
+        let len = size_of_val(words);
+        self.allgather(None, &Blocks::Regular { first: all.part(0..len), stride: len as isize })
+            .await;
         all.words().collect()
     }
 }

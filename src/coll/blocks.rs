@@ -4,10 +4,10 @@ use crate::datatype::Buffer;
 
 /// One buffer per rank.
 pub enum Blocks {
-    /// Each like the first, which has `count` elements, and straight after the one before.
+    /// Each like the first, and `stride` bytes after the one before.
     Regular {
         first: Buffer,
-        count: usize,
+        stride: isize,
     },
     Listed(Vec<Buffer>),
 }
@@ -17,12 +17,10 @@ impl Blocks {
     pub fn get(&self, rank: usize) -> Buffer {
         match self {
             Self::Listed(blocks) => blocks[rank].clone(),
-            Self::Regular { first, count } => {
-                let datatype = first.datatype();
-                let offset = ((rank * count) as isize).wrapping_mul(datatype.extent());
-                // SAFETY: whoever made the blocks has one for every rank.
-                unsafe { Buffer::new(first.base().wrapping_offset(offset), *count, datatype) }
-            }
+            // SAFETY: whoever made the blocks has one for every rank.
+            Self::Regular { first, stride } => unsafe {
+                first.shifted(stride.wrapping_mul(rank as isize))
+            },
         }
     }
 

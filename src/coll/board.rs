@@ -4,19 +4,14 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Call;
+use super::signature::Terms;
 use super::team::{BOARDS_ALLOWED, BoardState};
+use super::{Call, Kind, Signature, choose};
 use crate::datatype::Packed;
-use crate::error;
 use crate::error::Result;
+use crate::fail;
 use crate::p2p::node;
 use crate::transport::shm::{Board, Notice, Stamp};
-
-/// How many rounds a rank posts before it reads, so that it seldom has to wait.
-const LEAD: usize = 2;
-/// How often to look for a notice before asking whether its poster has given up. Asking slows the
-/// poster down.
-const PATIENCE: u32 = 256;
 
 /// One rank's part in the rounds.
 pub(super) trait Rounds: Send {
@@ -44,16 +39,13 @@ impl<'board> Posts<'board> {
 }
 
 impl Call<'_> {
-    /// Whether the ranks have a board. The first call to ask opens it, on every rank alike.
+    /// The same on every rank.
     #[inline(always)]
-    pub(super) async fn has_board(&mut self) -> bool {
-        if matches!(self.board, BoardState::Unopened) {
-            self.board = Box::pin(self.open_board()).await;
-        }
-        matches!(self.board, BoardState::Open(_))
+    pub(super) fn has_board(&self) -> bool {
+        matches!(self.board, Some(BoardState::Open(_)))
     }
 
-    async fn open_board(&mut self) -> BoardState {
+    pub(super) async fn open_board(&mut self) -> BoardState {
         const NONE: u32 = u32::MAX;
         let (team, size) = (self.team, self.size());
         if size == 1 {
@@ -65,7 +57,11 @@ impl Call<'_> {
         let claimed = claims.then(|| Board::claim(node(), size, spare)).flatten();
         let panels =
             Packed::from_words(claimed.unwrap_or(vec![NONE; size]).into_iter().map(u64::from));
+        // Ranks of an intercommunicator that only stand by do not know which call this is.
+        let signature =
+            std::mem::replace(&mut self.ticket.signature, Signature::of(Kind::Construct));
         self.broadcast_by_messages(&panels.whole(), 0).await;
+        self.ticket.signature = signature;
         if panels.words().any(|panel| panel == NONE.into()) {
             return BoardState::Unavailable;
         }
@@ -76,68 +72,108 @@ impl Call<'_> {
 
     /// Needs [`Self::has_board`].
     #[inline(always)]
-    pub(super) async fn circulate(&mut self, mut rounds: impl Rounds) {
-        if self.error.is_some() {
-            return;
+    pub(super) async fn circulate(&mut self, rounds: impl Rounds) {
+        let (terms, me, ranks, lane) =
+            (self.terms(), self.rank(), self.size(), self.team.local.lane);
+        let (Some(BoardState::Open(board)), None) = (&mut self.board, &self.error) else { return };
+        let (first, count, glances) = (self.stamp, rounds.count(), self.waiting.glances());
+        let mut circulation =
+            Circulation { board, rounds, terms, first, me, glances, posted: 0, round: 0, heard: 0 };
+        let mut outcome = Ok(());
+        while outcome.is_ok() && circulation.round < count {
+            outcome = self
+                .waiting
+                .until(
+                    lane,
+                    #[inline(always)]
+                    || circulation.finish_round().transpose(),
+                )
+                .await;
         }
-        let BoardState::Open(mut board) = std::mem::take(&mut self.board) else {
-            unreachable!("the board is open")
-        };
-        let outcome = self.take_part(&mut board, &mut rounds).await;
-        (self.board, self.stamp) = (BoardState::Open(board), self.stamp.after(rounds.count()));
+        if outcome.is_ok() && circulation.rounds.sources().len() == ranks {
+            circulation.board.note_all_present(first);
+        }
+        drop(circulation);
+        self.stamp = first.after(count);
         self.note(outcome);
     }
+}
 
+/// How far a rank has come.
+struct Circulation<'board, R> {
+    board: &'board mut Board,
+    rounds: R,
+    terms: Terms,
+    first: Stamp,
+    me: usize,
+    glances: usize,
+    posted: usize,
+    round: usize,
+    /// How many of this round's sources have been checked.
+    heard: usize,
+}
+
+impl<R: Rounds> Circulation<'_, R> {
+    /// Gives `None` when it has to wait.
     #[inline(always)]
-    async fn take_part(&self, board: &mut Board, rounds: &mut impl Rounds) -> Result {
-        let (count, signature, me) = (rounds.count(), self.ticket.signature.bits, self.rank());
-        let mut posted = 0;
-        for round in 0..count {
-            while let Some(total) = rounds.total().filter(|_| posted < count.min(round + LEAD)) {
-                let (stamp, notice, len) =
-                    (self.stamp.after(posted), Notice { total, signature }, rounds.len(posted));
-                let (board, rounds) = (&mut *board, &mut *rounds);
-                self.until(move || {
-                    board
-                        .try_post(stamp, notice, len, |shared| rounds.fill(posted, shared))
-                        .then_some(())
-                })
-                .await;
-                posted += 1;
+    fn finish_round(&mut self) -> Result<Option<()>> {
+        let (count, stamp) = (self.rounds.count(), self.first.after(self.round));
+        if let Some(total) = self.rounds.total() {
+            let notice = Notice { total, signature: self.terms.signature.bits };
+            let due = if count == 1 { 1 } else { count.min(self.round + choose::lead()) };
+            while self.posted < due {
+                let (rounds, round) = (&self.rounds, self.posted);
+                if !self.board.try_post(
+                    self.first.after(round),
+                    notice,
+                    rounds.len(round),
+                    #[inline(always)]
+                    |shared| rounds.fill(round, shared),
+                ) {
+                    break;
+                }
+                self.posted += 1;
             }
-            let stamp = self.stamp.after(round);
-            for source in rounds.sources().filter(|&source| source != me) {
-                let notice = self.notice(board, source, stamp).await?;
-                self.agrees(source, notice.signature, notice.total, rounds.expected(source))?;
-            }
-            rounds.consume(round, Posts(board, stamp));
-            if round + 1 < count {
-                board.release(stamp);
+            if self.posted <= self.round {
+                return Ok(None);
             }
         }
-        if rounds.sources().len() == self.size() {
-            board.note_all_present(self.stamp);
+        let sources = self.rounds.sources();
+        for source in sources.start + self.heard..sources.end {
+            if source != self.me {
+                let Some(notice) = self.notice(source, stamp)? else { return Ok(None) };
+                self.terms.check(
+                    source,
+                    notice.signature,
+                    notice.total,
+                    self.rounds.expected(source),
+                )?;
+            }
+            self.heard += 1;
         }
-        Ok(())
+        self.rounds.consume(self.round, Posts(self.board, stamp));
+        (self.round, self.heard) = (self.round + 1, 0);
+        if self.round < count {
+            self.board.release(stamp);
+        }
+        Ok(Some(()))
     }
 
     #[inline(always)]
-    async fn notice(&self, board: &Board, source: usize, stamp: Stamp) -> Result<Notice> {
-        let mut looks = 0;
-        let look = || board.read(source, stamp).map(|(notice, _)| notice);
-        let notice = self.until(|| {
-            if let Some(notice) = look() {
-                return Some(Some(notice));
-            }
-            looks += 1;
-            ((looks > PATIENCE || node().is_crowded()) && board.has_left(source, stamp)).then(look)
-        });
-        notice.await.ok_or_else(|| {
-            error!(
+    fn notice(&mut self, source: usize, stamp: Stamp) -> Result<Option<Notice>> {
+        self.board.linger(source, stamp, self.glances);
+        if let Some((notice, _)) = self.board.read(source, stamp) {
+            return Ok(Some(notice));
+        }
+        // The wait has turned out long, and from now on it must make progress too.
+        self.glances = self.glances.min(16);
+        if self.board.has_left(source, stamp) && self.board.read(source, stamp).is_none() {
+            fail!(
                 Other,
                 "rank {source} left this collective early: its call, root or length differs"
-            )
-        })
+            );
+        }
+        Ok(None)
     }
 }
 
@@ -152,6 +188,12 @@ impl Pieces {
     #[inline(always)]
     pub fn new(len: usize, size: usize) -> Self {
         Self { size, count: if len <= size { 1 } else { len.div_ceil(size) } }
+    }
+
+    /// Where `reader`'s piece starts in a post that has one for each rank but the poster.
+    #[inline(always)]
+    pub fn place(self, poster: usize, reader: usize) -> usize {
+        (reader - usize::from(reader > poster)) * self.size
     }
 
     /// The piece for `round` of something that is `len` long, which may be empty.

@@ -17,7 +17,7 @@ impl Collective for Barrier {
 
     #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
-        if call.has_board().await {
+        if call.has_board() {
             call.circulate(Attendance(call.size())).await;
         } else {
             Box::pin(call.barrier_by_messages()).await;
@@ -128,7 +128,7 @@ impl Rounds for Announcement<'_> {
 impl Call<'_> {
     #[inline(always)]
     pub(super) async fn broadcast(&mut self, buffer: &Buffer, root: usize) {
-        if !self.has_board().await {
+        if !self.has_board() {
             return Box::pin(self.broadcast_by_messages(buffer, root)).await;
         }
         let pieces = Pieces::new(buffer.len(), choose::piece(buffer.len()));

@@ -1,26 +1,25 @@
 //! One rank's passage through one collective, and the messages that it exchanges on the way.
 
-use std::cmp::Ordering;
 use std::iter::{empty, once};
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use smallvec::SmallVec;
 
+use super::signature::Terms;
 use super::team::BoardState;
 use super::{Team, Ticket};
 use crate::datatype::Buffer;
 use crate::error::{Error, Result};
-use crate::p2p::{Channel, Mode, Request, Status, Waiting};
+use crate::p2p::{Channel, Mode, Origin, Request, Status, Waiting};
 use crate::transport::Transport;
 use crate::transport::shm::{Endpoint, Stamp};
-use crate::{ensure, fail};
 
 pub struct Call<'team> {
     pub(super) team: &'team Team,
     pub(super) ticket: Ticket,
-    waiting: Waiting,
-    /// Ours for the turn.
-    pub(super) board: BoardState,
+    pub(super) waiting: Waiting,
+    /// Ours if the call takes a turn.
+    pub(super) board: Option<&'team mut BoardState>,
     /// The next free step on the board.
     pub(super) stamp: Stamp,
     /// Gather, scatter and the v forms let a block be shorter than its place, as other MPIs do.
@@ -32,33 +31,42 @@ pub struct Call<'team> {
 pub(super) type Transfers = SmallVec<[(Request, Option<usize>); 4]>;
 
 impl<'team> Call<'team> {
-    #[inline(always)]
-    pub fn new(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Self {
-        let stamp = Stamp::opening(ticket.turn.unwrap_or(0));
-        Self {
-            team,
-            ticket,
-            waiting,
-            board: BoardState::Unopened,
-            stamp,
-            accepts_short: false,
-            error: None,
+    /// Waits for the call's turn, if it takes one. The first to take one opens the board.
+    pub async fn enter(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Self {
+        let mut call =
+            waiting.until(team.local.lane, || Self::in_turn(team, ticket, waiting)).await;
+        if let Some(BoardState::Unopened) = call.board {
+            let opened = call.open_board().await;
+            *call.board.as_deref_mut().unwrap() = opened;
         }
+        call
     }
 
-    /// Waits for the call's turn, if it takes one.
     #[inline(always)]
-    pub async fn enter(&mut self) {
-        let (team, Some(turn)) = (self.team, self.ticket.turn) else { return };
-        self.until(|| (team.current_turn.load(Acquire) == turn).then_some(())).await;
-        self.board = std::mem::take(&mut *team.board.lock());
+    pub(super) fn enter_at_once(
+        team: &'team Team,
+        ticket: Ticket,
+        waiting: Waiting,
+    ) -> Option<Self> {
+        Self::in_turn(team, ticket, waiting)
+            .filter(|call| !matches!(call.board, Some(BoardState::Unopened)))
+    }
+
+    #[inline(always)]
+    fn in_turn(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Option<Self> {
+        if ticket.turn.is_some_and(|turn| turn != team.current_turn.load(Acquire)) {
+            return None;
+        }
+        // SAFETY: it is our turn until we finish.
+        let board = ticket.turn.map(|_| unsafe { &mut *team.board.get() });
+        let stamp = Stamp::opening(ticket.turn.unwrap_or(0));
+        Some(Self { team, ticket, waiting, board, stamp, accepts_short: false, error: None })
     }
 
     #[inline(always)]
     pub fn finish(mut self) -> Result {
         if let Some(turn) = self.ticket.turn {
             self.leave_board();
-            *self.team.board.lock() = self.board;
             self.team.current_turn.store(turn + 1, Release);
         }
         self.error.map_or(Ok(()), Err)
@@ -66,7 +74,7 @@ impl<'team> Call<'team> {
 
     #[inline(always)]
     fn leave_board(&mut self) {
-        if let BoardState::Open(board) = &mut self.board {
+        if let Some(BoardState::Open(board)) = self.board {
             board.release(self.stamp.end_of_turn());
         }
     }
@@ -75,10 +83,15 @@ impl<'team> Call<'team> {
     #[inline(always)]
     pub(super) fn note(&mut self, outcome: Result) {
         if let Err(error) = outcome {
-            self.error.get_or_insert(error);
-            self.ticket.signature = self.ticket.signature.failed();
-            self.leave_board();
+            self.fail(error);
         }
+    }
+
+    #[cold]
+    fn fail(&mut self, error: Error) {
+        self.error.get_or_insert(error);
+        self.ticket.signature = self.ticket.signature.failed();
+        self.leave_board();
     }
 
     #[inline(always)]
@@ -97,40 +110,16 @@ impl<'team> Call<'team> {
         (self.rank() + 1..self.size()).chain(0..self.rank())
     }
 
+    /// What this call expects of others.
     #[inline(always)]
-    pub(super) fn until<T, F: FnMut() -> Option<T>>(
-        &self,
-        ready: F,
-    ) -> impl Future<Output = T> + use<'team, T, F> {
-        self.waiting.until(self.team.local.lane, ready)
-    }
-
-    /// Checks what `rank` says of its call and its data against ours.
-    #[inline(always)]
-    pub(super) fn agrees(
-        &self,
-        rank: usize,
-        signature: u32,
-        bytes: usize,
-        expected: usize,
-    ) -> Result {
-        let ours = self.ticket.signature;
-        ensure!(signature == ours.bits, Other, "rank {rank} {}", ours.difference(signature));
-        match bytes.cmp(&expected) {
-            Ordering::Greater => {
-                fail!(Truncate, "rank {rank} gives {bytes} bytes, but there is room for {expected}")
-            }
-            Ordering::Less if !self.accepts_short => {
-                fail!(Other, "rank {rank} gives {bytes} bytes, but {expected} are due")
-            }
-            _ => Ok(()),
-        }
+    pub(super) fn terms(&self) -> Terms {
+        Terms { signature: self.ticket.signature, accepts_short: self.accepts_short }
     }
 
     #[inline(always)]
     fn check_received(&self, status: &Status, expected: usize) -> Result {
-        let crate::p2p::Origin::Rank { rank, .. } = status.origin else { return Ok(()) };
-        self.agrees(rank as usize, status.signature, status.bytes, expected)
+        let Origin::Rank { rank, .. } = status.origin else { return Ok(()) };
+        self.terms().check(rank as usize, status.signature, status.bytes, expected)
     }
 
     /// Starts messages to and from ranks of `channel`.
@@ -201,6 +190,11 @@ impl<'team> Call<'team> {
     #[inline(always)]
     pub(super) fn copy_own(&mut self, from: &Buffer, to: &Buffer) {
         to.copy_from(from);
-        self.note(self.agrees(self.rank(), self.ticket.signature.bits, from.len(), to.len()));
+        self.note(self.terms().check(
+            self.rank(),
+            self.ticket.signature.bits,
+            from.len(),
+            to.len(),
+        ));
     }
 }

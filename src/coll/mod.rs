@@ -1,6 +1,7 @@
 //! Collective operations. Each algorithm is one `async fn`, which serves all three forms of a call.
 
 mod allgather;
+mod alltoall;
 mod blocks;
 mod board;
 mod broadcast;
@@ -14,10 +15,11 @@ mod signature;
 mod team;
 
 pub use allgather::Allgather;
+pub use alltoall::Alltoall;
 pub use blocks::Blocks;
 pub use broadcast::{Barrier, Broadcast};
 pub use call::Call;
-pub use exchange::Exchange;
+pub use exchange::{Exchange, Rooted};
 pub use reduce::{Allreduce, Bounds, Operands, Reduce, ReduceScatter};
 pub use scan::Scan;
 pub use signature::{Kind, Signature};

@@ -192,11 +192,6 @@ struct Shares<'a, F> {
 }
 
 impl<F: Fn(usize) -> Range<usize>> Shares<'_, F> {
-    #[inline(always)]
-    fn place(&self, poster: usize, reader: usize) -> usize {
-        (reader - usize::from(reader > poster)) * self.pieces.size
-    }
-
     /// Where `rank`'s piece starts in the input, and its length.
     #[inline(always)]
     fn piece(&self, rank: usize, round: usize) -> (usize, usize) {
@@ -223,7 +218,11 @@ impl<F: Fn(usize) -> Range<usize> + Sync> Rounds for Shares<'_, F> {
     fn fill(&self, round: usize, shared: &mut [u8]) {
         for rank in (0..self.ranks).filter(|&rank| rank != self.me) {
             let (start, len) = self.piece(rank, round);
-            fill(&mut shared[self.place(self.me, rank)..][..len], &self.input.whole(), start);
+            fill(
+                &mut shared[self.pieces.place(self.me, rank)..][..len],
+                &self.input.whole(),
+                start,
+            );
         }
     }
 
@@ -240,7 +239,7 @@ impl<F: Fn(usize) -> Range<usize> + Sync> Rounds for Shares<'_, F> {
         let (start, len) = self.piece(self.me, round);
         let operand = |rank| match rank == self.me {
             true => self.input.at(start).cast_const(),
-            false => posts.of(rank)[self.place(rank, self.me)..][..len].as_ptr(),
+            false => posts.of(rank)[self.pieces.place(rank, self.me)..][..len].as_ptr(),
         };
         // SAFETY: each operand is `len` long, and the output has room for our share.
         unsafe {
@@ -263,7 +262,7 @@ impl Call<'_> {
         let piece = whole_units(reducer, choose::piece(input.len));
         if choose::slices(ranks, input.len, root.is_none())
             || piece > Board::PAYLOAD
-            || !self.has_board().await
+            || !self.has_board()
         {
             return Box::pin(self.reduce_in_slices(reducer, input, output, root)).await;
         }
@@ -316,9 +315,9 @@ impl Call<'_> {
         let (team, me, ranks, output) =
             (self.team, self.rank(), self.size(), &Packed::writing(output));
         let widest = (0..ranks).map(|rank| share(rank).len()).max().unwrap_or(0);
-        let piece =
-            whole_units(reducer, choose::piece(widest).min(Board::PAYLOAD / ranks).min(widest));
-        if piece * ranks <= Board::PAYLOAD && self.has_board().await {
+        if let Some(piece) = choose::piece_for_each(ranks, widest, reducer.unit())
+            && self.has_board()
+        {
             let pieces = Pieces::new(widest, piece);
             return self
                 .circulate(Shares { reducer, input, share, output, pieces, me, ranks })

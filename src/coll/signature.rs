@@ -3,6 +3,8 @@
 use std::fmt;
 
 use super::Root;
+use crate::ensure;
+use crate::error::Result;
 
 macro_rules! kinds {
     ($($variant:ident $name:literal)*) => {
@@ -19,20 +21,14 @@ kinds! {
     Reduce "a reduce"
     Allreduce "an allreduce"
     ReduceScatter "a reduce-scatter"
+    Alltoall "an all-to-all"
     Construct "making a communicator"
     Gather "a gather"
     Scatter "a scatter"
-    Alltoall "an all-to-all"
+    Alltoallv "an all-to-all of varied blocks"
     Neighbours "a neighbourhood collective"
     Scan "a scan"
     Exscan "an exclusive scan"
-}
-
-impl Kind {
-    /// Calls that may use the board take turns on it. The others only send messages.
-    pub(super) fn takes_turn(self) -> bool {
-        self as u32 <= Self::Construct as u32
-    }
 }
 
 const KIND_BITS: u32 = 4;
@@ -42,37 +38,42 @@ const ROOT_SHIFT: u32 = 9;
 
 #[derive(Clone, Copy)]
 pub struct Signature {
-    pub(super) kind: Kind,
     pub(super) bits: u32,
 }
 
 impl Signature {
     #[inline(always)]
     pub fn of(kind: Kind) -> Self {
-        Self { kind, bits: kind as u32 }
+        Self { bits: kind as u32 }
+    }
+
+    /// Calls that may use the board take turns on it. The others only send messages.
+    #[inline(always)]
+    pub(super) fn takes_turn(self) -> bool {
+        self.bits % (1 << KIND_BITS) <= Kind::Construct as u32
     }
 
     /// The two groups of an intercommunicator name the root differently, so there it is left out.
     #[inline(always)]
     pub(super) fn rooted(self, root: Root) -> Self {
         match root {
-            Root::Local(rank) => Self { bits: self.bits | (rank as u32 + 1) << ROOT_SHIFT, ..self },
+            Root::Local(rank) => Self { bits: self.bits | (rank as u32 + 1) << ROOT_SHIFT },
             _ => self,
         }
     }
 
     #[inline(always)]
     pub(super) fn with_op(self, code: u8) -> Self {
-        Self { bits: self.bits | u32::from(code) << OP_SHIFT, ..self }
+        Self { bits: self.bits | u32::from(code) << OP_SHIFT }
     }
 
     /// Tells the receiver that our data is not to be trusted.
     pub(super) fn failed(self) -> Self {
-        Self { bits: self.bits | FAILED, ..self }
+        Self { bits: self.bits | FAILED }
     }
 
     /// How another rank's signature differs from ours.
-    pub(super) fn difference(self, theirs: u32) -> impl fmt::Display {
+    fn difference(self, theirs: u32) -> impl fmt::Display {
         let name = |bits: u32| NAMES[(bits % (1 << KIND_BITS)) as usize];
         let root = |bits: u32| i64::from(bits >> ROOT_SHIFT) - 1;
         match self.bits {
@@ -85,5 +86,31 @@ impl Signature {
             }
             _ => "has another op than this rank".into(),
         }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub signature: Signature,
+    pub accepts_short: bool,
+}
+
+impl Terms {
+    /// Checks what `rank` says of its call and its data.
+    #[inline(always)]
+    pub fn check(self, rank: usize, signature: u32, bytes: usize, expected: usize) -> Result {
+        let ours = self.signature;
+        ensure!(signature == ours.bits, Other, "rank {rank} {}", ours.difference(signature));
+        ensure!(
+            bytes <= expected,
+            Truncate,
+            "rank {rank} gives {bytes} bytes, but there is room for {expected}"
+        );
+        ensure!(
+            bytes == expected || self.accepts_short,
+            Other,
+            "rank {rank} gives {bytes} bytes, but {expected} are due"
+        );
+        Ok(())
     }
 }

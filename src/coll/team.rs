@@ -1,5 +1,6 @@
 //! What a communicator's collectives share: channels, an order, and a board.
 
+use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -8,7 +9,7 @@ use crate::error::Result;
 use crate::group::Group;
 use crate::p2p::{Channel, Context, Request, Status, Waiting, block_on};
 use crate::settings;
-use crate::sync::{Lock, Shared};
+use crate::sync::Shared;
 use crate::transport::shm::Board;
 
 /// Calls take tags below this, and persistent collectives above.
@@ -31,8 +32,12 @@ pub struct Team {
     forks: Counter,
     turns: Counter,
     pub(super) current_turn: AtomicU64,
-    pub(super) board: Lock<BoardState>,
+    /// Belongs to the call whose turn it is.
+    pub(super) board: UnsafeCell<BoardState>,
 }
+
+// SAFETY: `current_turn` admits one call at a time to the board.
+unsafe impl Sync for Team {}
 
 #[derive(Default)]
 pub(super) enum BoardState {
@@ -55,7 +60,7 @@ impl Counter {
     }
 }
 
-/// A call's place in its team's order. Whoever takes one must enter the call.
+/// A call's place in its team's order. Whoever takes one must enter the call, once.
 #[derive(Clone, Copy)]
 pub struct Ticket {
     pub(super) signature: Signature,
@@ -113,7 +118,7 @@ impl Team {
     #[inline(always)]
     pub fn ticket(&self, signature: Signature) -> Ticket {
         let tag = self.fixed_tag.unwrap_or(self.calls.next() as u32 % FIRST_FIXED_TAG);
-        Ticket { signature, tag, turn: signature.kind.takes_turn().then(|| self.turns.next()) }
+        Ticket { signature, tag, turn: signature.takes_turn().then(|| self.turns.next()) }
     }
 
     #[inline(always)]
@@ -123,8 +128,10 @@ impl Team {
         waiting: Waiting,
         collective: &impl Collective,
     ) -> Result {
-        let mut call = Call::new(self, ticket, waiting);
-        call.enter().await;
+        let mut call = match Call::enter_at_once(self, ticket, waiting) {
+            Some(call) => call,
+            None => Box::pin(Call::enter(self, ticket, waiting)).await,
+        };
         collective.run(&mut call).await;
         call.finish()
     }

@@ -1,6 +1,6 @@
 //! Bringing the edges of a distributed graph to the ranks at their ends.
 
-use crate::coll::{Blocks, Exchange};
+use crate::coll::{Alltoall, Blocks};
 use crate::comm::Comm;
 use crate::datatype::Packed;
 use crate::error::Result;
@@ -38,6 +38,6 @@ fn alltoall_words(comm: &Comm, parcels: Vec<Vec<u64>>, expected: &[u64]) -> Resu
     let room = |&len: &u64| Packed::from_words(vec![0; len as usize]);
     let received: Vec<_> = expected.iter().map(room).collect();
     let blocks = |parcels: &[Packed]| Blocks::Listed(parcels.iter().map(Packed::whole).collect());
-    comm.team.run(&Exchange::alltoall(&comm.team, Some(blocks(&sent)), blocks(&received)))?;
+    comm.team.run(&Alltoall { send: Some(blocks(&sent)), receive: blocks(&received) })?;
     Ok(received.iter().flat_map(Packed::words).collect())
 }

@@ -28,8 +28,7 @@ pub fn group_of(processes: impl IntoIterator<Item = Process>) -> Shared<Group> {
 pub fn collectively<T>(parent: &Comm, steps: impl AsyncFnOnce(&mut Call) -> T) -> Result<T> {
     let ticket = parent.team.ticket(Signature::of(Kind::Construct));
     block_on(async {
-        let mut call = Call::new(&parent.team, ticket, Waiting::InPlace);
-        call.enter().await;
+        let mut call = Call::enter(&parent.team, ticket, Waiting::InPlace).await;
         let value = steps(&mut call).await;
         call.finish().map(|()| value)
     })
@@ -50,8 +49,7 @@ pub fn duplicate(
         (parent.team.clone(), parent.remote_group().cloned(), parent.scope.handler());
     let (topology, ticket) = (parent.topology.clone(), team.ticket(Signature::of(Kind::Construct)));
     async move {
-        let mut call = Call::new(&team, ticket, waiting);
-        call.enter().await;
+        let mut call = Call::enter(&team, ticket, waiting).await;
         let context = agree_on_context(&mut call, remote.is_some()).await;
         call.finish()?;
         Ok(Comm { topology, ..Comm::new(context, team.group().clone(), remote, handler) })

@@ -17,7 +17,6 @@ pub struct Buffer {
     len: usize,
     /// `None` for plain bytes.
     datatype: Option<Shared<Datatype>>,
-    contiguous: bool,
 }
 
 // SAFETY: whoever made the buffer vouched for its memory, on any thread.
@@ -26,8 +25,7 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    pub const EMPTY: Self =
-        Self { start: std::ptr::null_mut(), len: 0, datatype: None, contiguous: true };
+    pub const EMPTY: Self = Self { start: std::ptr::null_mut(), len: 0, datatype: None };
 
     /// `base` may be null, for `MPI_BOTTOM`.
     ///
@@ -40,7 +38,6 @@ impl Buffer {
         Self {
             start: base.wrapping_offset(datatype.true_bounds.lower),
             len,
-            contiguous: len <= datatype.contiguous_up_to,
             datatype: Some(datatype.clone()),
         }
     }
@@ -49,7 +46,7 @@ impl Buffer {
     /// As for [`Self::new`].
     #[inline(always)]
     pub unsafe fn bytes(start: *mut u8, len: usize) -> Self {
-        Self { start, len, datatype: None, contiguous: true }
+        Self { start, len, datatype: None }
     }
 
     /// Packed bytes.
@@ -66,7 +63,21 @@ impl Buffer {
     /// The first byte, if the stream is one run in memory. It may be null if the stream is empty.
     #[inline(always)]
     pub fn contiguous(&self) -> Option<*mut u8> {
-        self.contiguous.then_some(self.start)
+        self.is_contiguous().then_some(self.start)
+    }
+
+    #[inline(always)]
+    fn is_contiguous(&self) -> bool {
+        self.datatype.as_ref().is_none_or(|datatype| self.len <= datatype.contiguous_up_to)
+    }
+
+    /// The same layout, `offset` bytes further on.
+    ///
+    /// # Safety
+    /// As for [`Self::new`].
+    #[inline(always)]
+    pub unsafe fn shifted(&self, offset: isize) -> Self {
+        Self { start: self.start.wrapping_offset(offset), ..self.clone() }
     }
 
     pub fn datatype(&self) -> &Shared<Datatype> {
@@ -97,9 +108,9 @@ impl Buffer {
         let len = self.len.min(other.len);
         // SAFETY: a contiguous buffer is its own packed stream; scratch is read only once filled.
         unsafe {
-            if self.contiguous {
+            if self.is_contiguous() {
                 return other.transfer::<true>(0, self.start, len);
-            } else if other.contiguous {
+            } else if other.is_contiguous() {
                 return self.transfer::<false>(0, other.start, len);
             }
             let mut scratch = MaybeUninit::<[u8; SCRATCH_BYTES]>::uninit();
@@ -116,7 +127,7 @@ impl Buffer {
         assert!(offset <= self.len && len <= self.len - offset, "access past a buffer's end");
         // SAFETY: the range is within the buffer, and the caller vouches for `packed`.
         unsafe {
-            if self.contiguous {
+            if self.is_contiguous() {
                 Ends::<PACK> { memory: self.start.wrapping_add(offset), packed }.run(len);
             } else {
                 self.walk::<PACK>(offset, packed, len);

@@ -3,35 +3,37 @@
 //! Among waiting ranks a yield comes back in a microsecond. Beside a process that computes, it
 //! gives away a whole time slice, whereas a sleeper is run as soon as it is woken.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
 const SLOW: Duration = Duration::from_micros(600);
-/// A slow yield counts this much, and a quick one takes off 1: a lone interruption does not matter.
-const WEIGHT: u32 = 16;
-const ABSTINENCE: Duration = Duration::from_millis(40);
+/// Each slow yield doubles the time for which we abstain, and quick ones wear it down.
+const ABSTINENCE_MICROS: RangeInclusive<u64> = 100..=64_000;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-static SUSPICION: AtomicU32 = AtomicU32::new(0);
+static ABSTINENCE: AtomicU64 = AtomicU64::new(0);
 /// Microseconds after [`EPOCH`].
 static RESUMPTION: AtomicU64 = AtomicU64::new(0);
 
-/// Says whether it yielded. If not, the caller should sleep.
-pub fn try_yield(now: Instant) -> bool {
+/// Yields at the time `now`, and returns the time after. `None` tells the caller to sleep instead.
+pub fn try_yield(now: Instant) -> Option<Instant> {
     let micros = |instant: Instant| (instant - *EPOCH).as_micros() as u64;
-    let suspicion = SUSPICION.load(Relaxed);
-    if suspicion > 2 * WEIGHT && micros(now) < RESUMPTION.load(Relaxed) {
-        return false;
+    let abstinence = ABSTINENCE.load(Relaxed);
+    if abstinence > *ABSTINENCE_MICROS.start() && micros(now) < RESUMPTION.load(Relaxed) {
+        return None;
     }
     std::thread::yield_now();
     let back = Instant::now();
     if back - now > SLOW {
-        SUSPICION.store((suspicion + WEIGHT).min(4 * WEIGHT), Relaxed);
-        RESUMPTION.store(micros(back + ABSTINENCE), Relaxed);
-    } else if suspicion > 0 {
-        SUSPICION.store(suspicion - 1, Relaxed);
+        let abstinence =
+            (2 * abstinence).clamp(*ABSTINENCE_MICROS.start(), *ABSTINENCE_MICROS.end());
+        ABSTINENCE.store(abstinence, Relaxed);
+        RESUMPTION.store(micros(back) + abstinence, Relaxed);
+    } else if abstinence >= 32 {
+        ABSTINENCE.store(abstinence - abstinence / 32, Relaxed);
     }
-    true
+    Some(back)
 }

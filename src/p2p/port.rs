@@ -1,16 +1,13 @@
 //! Starting sends and receives, several under one lock if need be.
 
 use super::header::{Header, Kind};
-use super::lane::{Engine, node};
+use super::lane::Engine;
 use super::matching::Envelope;
-use super::{Channel, Mode, Request, Status};
+use super::{Channel, Mode, Request, Status, Waiting};
 use crate::datatype::Buffer;
 use crate::error::{Result, Scope};
 use crate::sync::{Guard, Shared};
 use crate::transport::Transport;
-
-/// How often a blocking receive looks at its sender's ring before it makes a request.
-const GLANCES: usize = 4000;
 
 /// A channel whose lane is locked. Drop it before waiting.
 pub struct Port<'channel> {
@@ -88,7 +85,7 @@ impl Port<'_> {
             return None;
         }
         let peer = self.channel.peers.process(source?);
-        engine.transport.linger(peer, if node().is_crowded() { 0 } else { GLANCES });
+        engine.transport.linger(peer, Waiting::InPlace.glances());
         engine.receive_next(peer, wanted, buffer)
     }
 }

@@ -83,15 +83,16 @@ pub fn wait_until<T>(lane: Option<&Lane>, mut ready: impl FnMut() -> Option<T>) 
 }
 
 #[derive(Default)]
-struct Waiter {
+pub struct Waiter {
     idle_rounds: u32,
-    yielding_since: Option<Instant>,
+    /// When the first yield began, and when the last one ended.
+    yielding: Option<(Instant, Instant)>,
     sleeper: Option<Sleeper>,
 }
 
 impl Waiter {
     #[inline(never)]
-    fn round(&mut self, lane: Option<&Lane>) {
+    pub fn round(&mut self, lane: Option<&Lane>) {
         let spinning = self.idle_rounds < SPINS && !node().is_crowded();
         self.idle_rounds = self.idle_rounds.saturating_add(1);
         let stays_home = spinning && !self.idle_rounds.is_multiple_of(VISITING_INTERVAL);
@@ -106,9 +107,10 @@ impl Waiter {
         if let Some(sleeper) = &mut self.sleeper {
             return sleeper.rest(node().doorbell(node().me));
         }
-        let now = Instant::now();
-        if now - *self.yielding_since.get_or_insert(now) > YIELDING || !yielding::try_yield(now) {
-            self.sleeper = Some(Sleeper::default());
+        let (start, last) = self.yielding.get_or_insert_with(|| [Instant::now(); 2].into());
+        match yielding::try_yield(*last) {
+            Some(now) if now - *start < YIELDING => *last = now,
+            _ => self.sleeper = Some(Sleeper::default()),
         }
     }
 }

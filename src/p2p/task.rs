@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
 
-use super::lane::Lane;
-use super::{Request, Status, wait_until};
+use super::lane::{Lane, node};
+use super::progress::Waiter;
+use super::{Request, Status};
 use crate::error::Result;
 
 pub struct Task {
@@ -104,20 +105,35 @@ pub enum Waiting {
 }
 
 impl Waiting {
+    /// How often to look at the one cache line that is awaited, before waiting in earnest.
+    #[inline(always)]
+    pub fn glances(self) -> usize {
+        if self == Self::InPlace && !node().is_crowded() { 4000 } else { 0 }
+    }
+
     #[inline(always)]
     pub fn until<T>(
         self,
         lane: &Lane,
         mut ready: impl FnMut() -> Option<T>,
     ) -> impl Future<Output = T> {
-        poll_fn(move |context| {
-            if self == Self::InPlace {
-                return Poll::Ready(wait_until(Some(lane), &mut ready));
-            }
-            let Some(value) = ready() else { return Poll::Pending };
-            context.waker().wake_by_ref();
-            Poll::Ready(value)
-        })
+        poll_fn(
+            #[inline(always)]
+            move |context| {
+                let mut waiter = Waiter::default();
+                loop {
+                    match (ready(), self) {
+                        (Some(value), Self::InPlace) => return Poll::Ready(value),
+                        (Some(value), Self::InTask) => {
+                            context.waker().wake_by_ref();
+                            return Poll::Ready(value);
+                        }
+                        (None, Self::InPlace) => waiter.round(Some(lane)),
+                        (None, Self::InTask) => return Poll::Pending,
+                    }
+                }
+            },
+        )
     }
 }
 

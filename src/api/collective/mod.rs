@@ -4,7 +4,7 @@ pub mod movement;
 pub mod reduction;
 
 use super::abi::Abi;
-use super::args::{Address, Arg, Array, Count, Counts, Handle, Peer, TypeArg, buffer};
+use super::args::{Address, Arg, Array, Count, Counts, Handle, Peer, TypeArg};
 use super::kinds::{Comm, Datatype};
 use crate::coll::{Blocks, Root};
 use crate::datatype::Buffer;
@@ -62,11 +62,10 @@ impl<A: Abi> Spread<A> {
     pub fn blocks(&self, ranks: usize) -> Result<Blocks> {
         match *self {
             Self::Even(address, count, datatype) => {
-                let count = if ranks == 0 { Count(Arg { value: 0, ..count.0 }) } else { count };
-                Ok(Blocks::Regular {
-                    first: buffer(address, count, datatype)?,
-                    count: count.get()?,
-                })
+                let count = if ranks == 0 { 0 } else { count.get()? };
+                let datatype = datatype.for_count(count)?;
+                let stride = datatype.extent().wrapping_mul(count as isize);
+                Ok(Blocks::Regular { first: address.buffer(0, count, datatype)?, stride })
             }
             Self::Varied(address, ref counts, ref offsets, datatype) => {
                 listed(address, counts, offsets, ranks, true, |_| datatype)

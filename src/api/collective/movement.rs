@@ -6,7 +6,7 @@ use crate::api::abi::Abi;
 use crate::api::args::{Address, Arg, Array, Count, Counts, Handle, Peer, TypeArg, buffer};
 use crate::api::form::Form;
 use crate::api::kinds::{Comm, Datatype};
-use crate::coll::{Allgather, Barrier, Blocks, Broadcast, Exchange, Root};
+use crate::coll::{Allgather, Alltoall, Barrier, Broadcast, Root, Rooted};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::sync::Shared;
@@ -32,37 +32,24 @@ pub fn bcast<A: Abi>(
     form.run(comm, Broadcast { buffer, root })
 }
 
-/// Checks the arguments of a gather or scatter that matter on this rank.
+/// Checks only the arguments that matter on this rank.
 #[inline(always)]
-fn rooted<A: Abi>(
+fn rooted<A: Abi, const SCATTERS: bool>(
     (address, count, datatype): Single<A>,
     spread: Spread<A>,
     root: Arg<Peer>,
     comm: &Comm,
-) -> Result<(Root, Option<Buffer>, Option<Blocks>)> {
-    let root = root_of(root, comm)?;
-    let has_block = match root {
-        Root::Me | Root::Bystander => false,
-        _ => !(is_root(root, comm) && address.in_place),
-    };
-    let own = has_block.then(|| buffer(address, count, datatype)).transpose()?;
-    let blocks = is_root(root, comm).then(|| spread.blocks(comm.peer_count())).transpose()?;
-    if let (Some(own), Some(blocks)) = (&own, &blocks) {
-        ensure_apart(own, &blocks.get(comm.rank()))?;
-    }
-    Ok((root, own, blocks))
-}
-
-#[inline(always)]
-fn gather_into<A: Abi>(
-    send: Single<A>,
-    receive: Spread<A>,
-    root: Arg<Peer>,
-    comm: &Comm,
     form: Form<A>,
 ) -> Result {
-    let (root, send, blocks) = rooted(send, receive, root, comm)?;
-    form.run(comm, Exchange::gather(&comm.team, root, send, blocks))
+    let root = root_of(root, comm)?;
+    let is_root = is_root(root, comm);
+    let has_block = !(matches!(root, Root::Me | Root::Bystander) || is_root && address.in_place);
+    let block = if has_block { Some(buffer(address, count, datatype)?) } else { None };
+    let blocks = if is_root { Some(spread.blocks(comm.peer_count())?) } else { None };
+    if let (Some(block), Some(blocks)) = (&block, &blocks) {
+        ensure_apart(block, &blocks.get(comm.rank()))?;
+    }
+    form.run(comm, Rooted::<SCATTERS> { root, block, blocks })
 }
 
 pub fn gather<A: Abi>(
@@ -76,7 +63,7 @@ pub fn gather<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    gather_into(
+    rooted::<A, false>(
         (sendbuf, sendcount, sendtype),
         Even(recvbuf, recvcount, recvtype),
         root,
@@ -97,25 +84,13 @@ pub fn gatherv<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    gather_into(
+    rooted::<A, false>(
         (sendbuf, sendcount, sendtype),
         Varied(recvbuf, recvcounts, displs, recvtype),
         root,
         comm,
         form,
     )
-}
-
-#[inline(always)]
-fn scatter_from<A: Abi>(
-    send: Spread<A>,
-    receive: Single<A>,
-    root: Arg<Peer>,
-    comm: &Comm,
-    form: Form<A>,
-) -> Result {
-    let (root, receive, blocks) = rooted(receive, send, root, comm)?;
-    form.run(comm, Exchange::scatter(&comm.team, root, blocks, receive))
 }
 
 pub fn scatter<A: Abi>(
@@ -129,9 +104,9 @@ pub fn scatter<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    scatter_from(
-        Even(sendbuf, sendcount, sendtype),
+    rooted::<A, true>(
         (recvbuf, recvcount, recvtype),
+        Even(sendbuf, sendcount, sendtype),
         root,
         comm,
         form,
@@ -150,9 +125,9 @@ pub fn scatterv<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    scatter_from(
-        Varied(sendbuf, sendcounts, displs, sendtype),
+    rooted::<A, true>(
         (recvbuf, recvcount, recvtype),
+        Varied(sendbuf, sendcounts, displs, sendtype),
         root,
         comm,
         form,
@@ -166,7 +141,7 @@ fn allgather_into<A: Abi>(
     comm: &Comm,
     form: Form<A>,
 ) -> Result {
-    let send = (!in_place(address, comm)).then(|| buffer(address, count, datatype)).transpose()?;
+    let send = if in_place(address, comm) { None } else { Some(buffer(address, count, datatype)?) };
     let blocks = receive.blocks(comm.peer_count())?;
     if let Some(send) = send.as_ref().filter(|_| !comm.team.is_inter()) {
         ensure_apart(send, &blocks.get(comm.rank()))?;
@@ -209,10 +184,10 @@ pub fn allgatherv<A: Abi>(
 #[inline(always)]
 fn exchange_all<A: Abi>(send: Spread<A>, receive: Spread<A>, comm: &Comm, form: Form<A>) -> Result {
     let send =
-        (!in_place(send.address(), comm)).then(|| send.blocks(comm.peer_count())).transpose()?;
+        if in_place(send.address(), comm) { None } else { Some(send.blocks(comm.peer_count())?) };
     let receive = receive.blocks(comm.peer_count())?;
     send.iter().try_for_each(|send| ensure_apart(&send.get(0), &receive.get(0)))?;
-    form.run(comm, Exchange::alltoall(&comm.team, send, receive))
+    form.run(comm, Alltoall { send, receive })
 }
 
 pub fn alltoall<A: Abi>(

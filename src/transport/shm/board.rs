@@ -104,6 +104,8 @@ pub struct Board {
 impl Board {
     /// The largest payload. Several fit a panel, so that posting overlaps reading.
     pub const PAYLOAD: usize = PANEL / 8;
+    /// That many payloads fit, whatever the head and the arena's wrapping take.
+    pub const PAYLOADS_AT_ONCE: usize = 6;
 
     /// Claims a panel per member, leaving at least the fraction `spare` of all panels to others.
     pub fn claim(node: &Node, members: usize, spare: f64) -> Option<Vec<u32>> {
@@ -198,6 +200,13 @@ impl Board {
             }
         });
         Some((body.notice, payload))
+    }
+
+    /// Looks for `member`'s notice up to `glances` times, in the tightest loop there is.
+    #[inline(always)]
+    pub fn linger(&self, member: usize, stamp: Stamp, glances: usize) {
+        let slot = &self.members[member].head.slots[stamp.slot()];
+        (0..glances).any(|_| slot.stamp.load(Relaxed) == stamp.0);
     }
 
     /// Whether `member` has left `stamp`'s turn, and so will post no more in it.

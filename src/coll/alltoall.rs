@@ -1,0 +1,89 @@
+//! All-to-all. With blocks of one size, every rank knows the number of rounds and it uses the board.
+
+use std::ops::Range;
+
+use super::board::{Pieces, Posts, Rounds};
+use super::{Blocks, Call, Collective, Kind, Signature, choose};
+use crate::p2p::fill;
+
+pub struct Alltoall {
+    /// `None` in place.
+    pub send: Option<Blocks>,
+    pub receive: Blocks,
+}
+
+impl Collective for Alltoall {
+    fn signature(&self) -> Signature {
+        Signature::of(if self.receive.is_listed() { Kind::Alltoallv } else { Kind::Alltoall })
+    }
+
+    async fn run(&self, call: &mut Call<'_>) {
+        let (send, receive) = (self.send.as_ref().unwrap_or(&self.receive), &self.receive);
+        let (me, ranks) = (call.rank(), call.size());
+        call.accepts_short = receive.is_listed();
+        if call.has_board()
+            && !call.team.is_inter()
+            && let Some(piece) = choose::piece_for_each(ranks, send.len(me), 1)
+        {
+            let pieces = Pieces::new(send.len(me), piece);
+            call.circulate(Transpose { send, receive, pieces, me, ranks }).await;
+            if self.send.is_some() {
+                call.copy_own(&send.get(me), &receive.get(me));
+            }
+        } else {
+            call.alltoall_by_messages(self.send.as_ref(), receive).await;
+        }
+    }
+}
+
+/// A post holds a piece for every other rank. A piece is posted before its place is overwritten.
+struct Transpose<'a> {
+    send: &'a Blocks,
+    receive: &'a Blocks,
+    pieces: Pieces,
+    me: usize,
+    ranks: usize,
+}
+
+impl Rounds for Transpose<'_> {
+    fn count(&self) -> usize {
+        self.pieces.count
+    }
+
+    fn total(&self) -> Option<usize> {
+        Some(self.send.len(self.me))
+    }
+
+    fn len(&self, _round: usize) -> usize {
+        (self.ranks - 1) * self.pieces.size
+    }
+
+    #[inline(always)]
+    fn fill(&self, round: usize, shared: &mut [u8]) {
+        let piece = self.pieces.of(self.send.len(self.me), round);
+        for rank in (0..self.ranks).filter(|&rank| rank != self.me) {
+            fill(
+                &mut shared[self.pieces.place(self.me, rank)..][..piece.len()],
+                &self.send.get(rank),
+                piece.start,
+            );
+        }
+    }
+
+    fn sources(&self) -> Range<usize> {
+        0..self.ranks
+    }
+
+    fn expected(&self, source: usize) -> usize {
+        self.receive.len(source)
+    }
+
+    #[inline(always)]
+    fn consume(&mut self, round: usize, posts: Posts) {
+        let piece = self.pieces.of(self.receive.len(self.me), round);
+        for rank in (0..self.ranks).filter(|&rank| rank != self.me) {
+            let ours = &posts.of(rank)[self.pieces.place(rank, self.me)..][..piece.len()];
+            self.receive.get(rank).unpack(piece.start, ours);
+        }
+    }
+}
