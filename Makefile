@@ -1,7 +1,7 @@
 CARGO ?= cargo
 BUILD := $(or $(CARGO_TARGET_DIR),target)/release
 
-.PHONY: all install demo test clean
+.PHONY: all install demo test lint generate clean
 
 all:
 	$(CARGO) build --release
@@ -15,9 +15,19 @@ demo: all
 	target/prefix/bin/mpicc -O2 -o target/pi examples/pi.c
 	target/prefix/bin/mpiexec -n 4 target/pi
 
-test: all
+test: all test-runners
 	tests/with-tools true
 	$(CARGO) test
+
+lint:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	tools/python -m ruff check
+	tools/python -m ruff format --check
+	tools/python -m mypy
+
+generate:
+	tools/python tools/generate/generate.py
 
 clean:
 	$(CARGO) clean

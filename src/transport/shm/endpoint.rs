@@ -145,10 +145,10 @@ impl Transport for Endpoint {
         let memory = self.node.memory();
         let outlet = self.outlet(peer);
         let body = outlet.writer.draft()?;
-        // SAFETY: the lease makes these bytes ours until the frame is published.
         fill(if len <= INLINE {
             &mut body.payload[..len]
         } else {
+            // SAFETY: the lease makes these bytes ours until the frame is published.
             unsafe { memory.bytes_mut(offset, len) }
         });
         if len > INLINE {
