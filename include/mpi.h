@@ -43,6 +43,7 @@ typedef int MPI_Request;
 typedef int MPI_Session;
 typedef int MPI_Win;
 typedef int MPIX_Stream;
+typedef int MPIX_Grequest_class;
 
 /* C++ puts structure tags into symbol names, so they are part of the binary interface. */
 typedef struct ADIOI_FileD *MPI_File;
@@ -52,6 +53,7 @@ typedef struct MPIR_T_pvar_handle_s *MPI_T_pvar_handle;
 typedef struct MPIR_T_pvar_session_s *MPI_T_pvar_session;
 typedef struct MPIR_T_event_registration_s *MPI_T_event_registration;
 typedef struct MPIR_T_event_instance_s *MPI_T_event_instance;
+typedef struct MPIR_Async_thing *MPIX_Async_thing;
 typedef int MPI_T_cb_safety;
 typedef int MPI_T_source_order;
 
@@ -78,6 +80,7 @@ typedef struct MPIX_Iov {
 
 extern int *const MPI_UNWEIGHTED;
 extern int *const MPI_WEIGHTS_EMPTY;
+extern struct MPIR_T_pvar_handle_s *const MPI_T_PVAR_ALL_HANDLES;
 extern MPI_Fint *MPI_F_STATUS_IGNORE;
 extern MPI_Fint *MPI_F_STATUSES_IGNORE;
 extern MPI_F08_status *MPI_F08_STATUS_IGNORE;

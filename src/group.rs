@@ -1,15 +1,18 @@
 //! Groups: ordered sets of processes.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use crate::handle::Id;
 use crate::transport::Process;
 
 pub struct Group {
     members: Members,
     /// Our own rank, if we are a member.
     rank: Option<usize>,
+    /// The session that it derives from, if any.
+    pub session: Option<Arc<Id>>,
 }
 
 enum Members {
@@ -37,7 +40,7 @@ impl Group {
     /// `len` processes in a row, as seen from the process `me`.
     pub fn range(first: Process, len: usize, me: Process) -> Self {
         let rank = me.checked_sub(first).map(|rank| rank as usize).filter(|&rank| rank < len);
-        Self { members: Members::Strided { first, stride: 1, len }, rank }
+        Self { members: Members::Strided { first, stride: 1, len }, rank, session: None }
     }
 
     /// Distinct processes, as seen from the process `me`.
@@ -51,7 +54,12 @@ impl Group {
         } else {
             Members::Listed { processes: processes.into(), ranks: OnceLock::new() }
         };
-        Self { members, rank }
+        Self { members, rank, session: None }
+    }
+
+    /// The same group, in `origin`'s session.
+    pub fn derived_from(self, origin: &Self) -> Self {
+        Self { session: origin.session.clone(), ..self }
     }
 
     #[inline(always)]

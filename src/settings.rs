@@ -1,12 +1,19 @@
 //! The one table of `COHORT_*` environment variables.
 
+use std::sync::Mutex;
+
 use crate::error::Result;
 use crate::fail;
+
+/// How `mpiexec -memory-alloc-kinds` reaches the ranks.
+pub const MEMORY_KINDS: &str = "MPIEXEC_MEMORY_ALLOC_KINDS";
 
 pub struct Setting {
     pub name: &'static str,
     pub default: u64,
     pub description: &'static str,
+    /// A value given through `MPI_T`, which beats the environment's.
+    pub written: Mutex<Option<u64>>,
 }
 
 macro_rules! settings {
@@ -15,6 +22,7 @@ macro_rules! settings {
             name: concat!("COHORT_", stringify!($name)),
             default: $default,
             description: $description,
+            written: Mutex::new(None),
         };)*
         pub static ALL: &[&Setting] = &[$(&$name),*];
     };
@@ -33,6 +41,9 @@ settings! {
 
 impl Setting {
     pub fn value(&self) -> Result<u64> {
+        if let Some(value) = *self.written.lock().unwrap() {
+            return Ok(value);
+        }
         let text = std::env::var_os(self.name).unwrap_or_default();
         match text.to_string_lossy().trim() {
             "" => Ok(self.default),

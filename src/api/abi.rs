@@ -20,6 +20,7 @@ pub trait Abi: Copy + Send + Sync + 'static {
     fn encode<K: Kind>(id: Id) -> usize;
     fn unweighted() -> *const c_int;
     fn weights_empty() -> *const c_int;
+    fn all_pvar_handles() -> usize;
     /// The addresses of Fortran's `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`, in both forms.
     fn ignored_fortran_statuses() -> [usize; 4];
 }

@@ -56,7 +56,7 @@ pub use startup::running;
 /// What a body returns: `Result` for a call that gives an error code, or else [`Plain`].
 pub trait Outcome {
     type Value;
-    fn into_result(self) -> Result<Self::Value>;
+    fn into_result<A: Abi>(self) -> Result<Self::Value>;
     fn from_code(code: c_int) -> Self::Value;
 }
 
@@ -64,7 +64,7 @@ impl Outcome for Result {
     type Value = c_int;
 
     #[inline(always)]
-    fn into_result(self) -> Result<c_int> {
+    fn into_result<A: Abi>(self) -> Result<c_int> {
         self.map(|()| 0)
     }
 
@@ -80,7 +80,7 @@ impl<T> Outcome for Plain<T> {
     type Value = T;
 
     #[inline(always)]
-    fn into_result(self) -> Result<T> {
+    fn into_result<A: Abi>(self) -> Result<T> {
         Ok(self.0)
     }
 
@@ -115,7 +115,7 @@ pub fn enter<A: Abi, T: Outcome>(
     culprit: impl FnOnce() -> Option<Shared<Scope>>,
     body: impl FnOnce() -> Result<T>,
 ) -> T::Value {
-    let error = match catch_unwind(AssertUnwindSafe(|| body()?.into_result())) {
+    let error = match catch_unwind(AssertUnwindSafe(|| body()?.into_result::<A>())) {
         Ok(Ok(value)) => return value,
         Ok(Err(error)) => error,
         // The engine's state cannot be trusted after a panic, whose message is already printed.

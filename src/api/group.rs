@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::abi::{Abi, CEnum};
 use super::args::{Array, HandleOut, Name, Out};
 use super::kinds::{GROUP_EMPTY, Group};
-use crate::construct::group_of;
+use crate::construct::{group_from, group_of};
 use crate::error::Result;
 use crate::group::Likeness;
 use crate::handle::Id;
@@ -34,8 +34,8 @@ pub(super) fn listed_rank(rank: impl Into<i64>, name: Name, size: usize) -> Resu
 }
 
 impl<A: Abi> HandleOut<A, Group> {
-    fn of(&self, processes: impl Iterator<Item = Process>) -> Result {
-        let group = group_of(processes);
+    fn of(&self, origin: &Group, processes: impl Iterator<Item = Process>) -> Result {
+        let group = group_from(origin, processes);
         if group.size() > 0 {
             return self.create(group);
         }
@@ -88,7 +88,7 @@ pub fn group_union<A: Abi>(
     group2: &Shared<Group>,
     newgroup: HandleOut<A, Group>,
 ) -> Result {
-    newgroup.of(group1.processes().chain(group2.difference(group1)))
+    newgroup.of(group1, group1.processes().chain(group2.difference(group1)))
 }
 
 pub fn group_intersection<A: Abi>(
@@ -96,7 +96,7 @@ pub fn group_intersection<A: Abi>(
     group2: &Shared<Group>,
     newgroup: HandleOut<A, Group>,
 ) -> Result {
-    newgroup.of(group1.intersection(group2))
+    newgroup.of(group1, group1.intersection(group2))
 }
 
 pub fn group_difference<A: Abi>(
@@ -104,7 +104,7 @@ pub fn group_difference<A: Abi>(
     group2: &Shared<Group>,
     newgroup: HandleOut<A, Group>,
 ) -> Result {
-    newgroup.of(group1.difference(group2))
+    newgroup.of(group1, group1.difference(group2))
 }
 
 /// The processes of `ranks`, which must be distinct.
@@ -144,7 +144,7 @@ pub fn group_incl<A: Abi>(
     ranks: Array<c_int>,
     newgroup: HandleOut<A, Group>,
 ) -> Result {
-    newgroup.of(select_listed(group, n, ranks)?.processes())
+    newgroup.of(group, select_listed(group, n, ranks)?.processes())
 }
 
 pub fn group_excl<A: Abi>(
@@ -153,7 +153,7 @@ pub fn group_excl<A: Abi>(
     ranks: Array<c_int>,
     newgroup: HandleOut<A, Group>,
 ) -> Result {
-    newgroup.of(group.difference(&*select_listed(group, n, ranks)?))
+    newgroup.of(group, group.difference(&*select_listed(group, n, ranks)?))
 }
 
 pub fn group_range_incl<A: Abi>(
@@ -162,7 +162,7 @@ pub fn group_range_incl<A: Abi>(
     ranges: Array<[c_int; 3]>,
     newgroup: HandleOut<A, Group>,
 ) -> Result {
-    newgroup.of(select_ranges(group, n, ranges)?.processes())
+    newgroup.of(group, select_ranges(group, n, ranges)?.processes())
 }
 
 pub fn group_range_excl<A: Abi>(
@@ -171,7 +171,7 @@ pub fn group_range_excl<A: Abi>(
     ranges: Array<[c_int; 3]>,
     newgroup: HandleOut<A, Group>,
 ) -> Result {
-    newgroup.of(group.difference(&*select_ranges(group, n, ranges)?))
+    newgroup.of(group, group.difference(&*select_ranges(group, n, ranges)?))
 }
 
 /// Constructors give `MPI_GROUP_EMPTY`, so programs free that too.

@@ -14,6 +14,7 @@ use crate::sync::Shared;
 #[doc(alias("MPI_Message_c2f", "MPI_Message_toint", "MPI_Op_c2f", "MPI_Op_toint"))]
 #[doc(alias("MPI_Request_c2f", "MPI_Request_toint", "MPI_Type_c2f", "MPI_Type_toint"))]
 #[doc(alias("MPI_Win_c2f", "MPI_Win_toint"))]
+#[doc(alias("MPI_Session_c2f", "MPI_Session_toint"))]
 pub fn handle_to_int<A: Abi, K: Kind>(handle: Handle<A, K>) -> Plain<c_int> {
     Plain(handle.word() as c_int)
 }
@@ -23,6 +24,7 @@ pub fn handle_to_int<A: Abi, K: Kind>(handle: Handle<A, K>) -> Plain<c_int> {
 #[doc(alias("MPI_Message_f2c", "MPI_Message_fromint", "MPI_Op_f2c", "MPI_Op_fromint"))]
 #[doc(alias("MPI_Request_f2c", "MPI_Request_fromint", "MPI_Type_f2c", "MPI_Type_fromint"))]
 #[doc(alias("MPI_Win_f2c", "MPI_Win_fromint"))]
+#[doc(alias("MPI_Session_f2c", "MPI_Session_fromint"))]
 pub fn handle_from_int<A: Abi, K: Kind>(value: c_int) -> Plain<Handle<A, K>> {
     Plain(Handle::from_int(value))
 }

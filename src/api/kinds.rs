@@ -3,6 +3,8 @@
 use std::sync::Once;
 
 use super::abi::{Abi, Word};
+pub use super::extensions::stream::Stream;
+pub use super::session::Session;
 pub use super::window::Win;
 pub use crate::attribute::Keyval;
 use crate::attribute::{Attributes, KEYVALS};
@@ -76,6 +78,8 @@ kinds! {
     Op: "operation", Op, MPI_OP_NULL, BUILTIN_NAMES;
     Request: "request", Request, MPI_REQUEST_NULL, &[];
     Win: "window", Win, MPI_WIN_NULL, &[];
+    Session: "session", Session, MPI_SESSION_NULL, &[];
+    Stream: "stream", Arg, MPIX_STREAM_NULL, &[];
 }
 
 impl Kind for Keyval {
@@ -201,6 +205,18 @@ impl Object for Keyval {
 
 impl Object for Message {
     table!(Message, 5);
+}
+
+impl Object for Session {
+    table!(Session, 14);
+
+    fn scope(&self) -> Option<&Shared<Scope>> {
+        Some(&self.scope)
+    }
+}
+
+impl Object for Stream {
+    table!(Stream, 15);
 }
 
 impl Object for Op {

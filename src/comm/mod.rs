@@ -1,15 +1,17 @@
 //! Communicators.
 
 mod assertions;
+mod streams;
 
 pub use assertions::Assertions;
+pub use streams::Streams;
 
 use crate::attribute::Attributes;
 use crate::coll::Team;
 use crate::error::{Errhandler, Owner, Scope};
 use crate::group::Group;
 use crate::info::{Info, Text};
-use crate::p2p::{Channel, Context};
+use crate::p2p::{Attachment, Channel, Context};
 use crate::sync::{Lock, Shared};
 use crate::topology::Topology;
 
@@ -22,6 +24,8 @@ pub struct Comm {
     pub name: Lock<Text>,
     pub attributes: Attributes,
     pub assertions: Assertions,
+    pub buffer: Attachment,
+    pub streams: Option<Box<Streams>>,
 }
 
 impl Comm {
@@ -41,6 +45,8 @@ impl Comm {
             name: Lock::default(),
             attributes: Attributes::default(),
             assertions: Assertions::default(),
+            buffer: Attachment::default(),
+            streams: None,
         }
     }
 

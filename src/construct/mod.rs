@@ -4,9 +4,11 @@
 
 mod edges;
 mod introduction;
+mod streams;
 
 pub use edges::{Edge, deliver_edges};
 pub use introduction::Introduction;
+pub use streams::with_streams;
 
 use std::iter::once;
 
@@ -22,6 +24,11 @@ use crate::transport::Process;
 
 pub fn group_of(processes: impl IntoIterator<Item = Process>) -> Shared<Group> {
     Shared::new(Group::new(processes.into_iter().collect(), node().me))
+}
+
+/// As [`group_of`], in `origin`'s session.
+pub fn group_from(origin: &Group, processes: impl IntoIterator<Item = Process>) -> Shared<Group> {
+    Shared::new(Group::new(processes.into_iter().collect(), node().me).derived_from(origin))
 }
 
 /// Runs `steps` as one blocking collective on `parent`.
@@ -71,7 +78,8 @@ pub fn arrange(
     ranks: impl IntoIterator<Item = usize>,
     topology: impl FnOnce(usize) -> Topology,
 ) -> Result<Option<Comm>> {
-    let group = group_of(ranks.into_iter().map(|rank| parent.group().process(rank)));
+    let group =
+        group_from(parent.group(), ranks.into_iter().map(|rank| parent.group().process(rank)));
     let arranged = |comm: Comm| Comm { topology: Some(Shared::new(topology(comm.rank()))), ..comm };
     Ok(create(parent, &group)?.map(arranged))
 }
@@ -96,7 +104,7 @@ pub fn split(parent: &Comm, colour: Option<u32>, key: i32) -> Result<Option<Comm
         let wishes = wishes.iter().step_by(wish.len()).zip(group.processes());
         let mut members: Vec<_> = wishes.filter(|&(wish, _)| wish >> 32 == colour.into()).collect();
         members.sort_by_key(|&(&wish, _)| wish as i32);
-        group_of(members.into_iter().map(|(_, process)| process))
+        group_from(group, members.into_iter().map(|(_, process)| process))
     };
     let context = Context(ours[1].min(*theirs.get(1).unwrap_or(&u64::MAX)));
     let remote = parent.remote_group().map(|remote| select(remote, &theirs));
@@ -167,7 +175,7 @@ pub fn merge(parent: &Comm, remote: &Group, high: bool) -> Result<Comm> {
     let (first, second) = if local_first { (&**local, remote) } else { (remote, &**local) };
     Ok(Comm::new(
         context,
-        group_of(first.processes().chain(second.processes())),
+        group_from(local, first.processes().chain(second.processes())),
         None,
         parent.scope.handler(),
     ))

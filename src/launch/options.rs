@@ -124,6 +124,9 @@ impl<'a> Flag<'a> {
                     all.hosts.push(self.local_slots(&host)?);
                 }
             }
+            "memory-alloc-kinds" => {
+                all.variables.push((crate::settings::MEMORY_KINDS.into(), self.value()?));
+            }
             "ppn" => all.ranks_per_host = Some(self.count()?),
             "bind-to" => job.binding = self.text()?.parse()?,
             "l" | "prepend-rank" => job.prepend_rank = true,

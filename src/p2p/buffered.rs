@@ -3,23 +3,39 @@
 use std::collections::BTreeMap;
 
 use super::{Channel, Mode, Request};
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Packed};
 use crate::error::Result;
+use crate::sync::{Lock, Shared};
+
+/// The place for a buffer that the process, a session and a communicator each have.
+pub type Attachment = Lock<Option<Shared<Lock<SendBuffer>>>>;
 
 /// Memory that the program has attached. Our records are kept elsewhere, so a message takes only
 /// its packed size: less than any ABI's `MPI_BSEND_OVERHEAD` allows for.
+#[derive(Default)]
 pub struct SendBuffer {
-    pub address: usize,
-    pub size: usize,
-    /// Sends under way, by offset, with their lengths.
-    sends: BTreeMap<usize, (usize, Request)>,
+    /// The address and the size. Without them, each message gets memory of its own.
+    pub memory: Option<(usize, usize)>,
+    /// How many messages have been put here.
+    pub total: usize,
+    /// Sends under way, by offset in `memory`, or else by number.
+    sends: BTreeMap<usize, Underway>,
+    /// How many sends were left when all were last looked at.
+    survivors: usize,
+}
+
+struct Underway {
+    number: usize,
+    len: usize,
+    request: Request,
+    _own_memory: Option<Packed>,
 }
 
 impl SendBuffer {
     /// # Safety
-    /// The memory is this value's until [`Self::is_drained`] and it is dropped.
+    /// The memory is this value's until it [has sent](Self::has_sent) everything and is dropped.
     pub unsafe fn new(start: *mut u8, size: usize) -> Self {
-        Self { address: start.expose_provenance(), size, sends: BTreeMap::new() }
+        Self { memory: Some((start.expose_provenance(), size)), ..Self::default() }
     }
 
     /// Says whether there was room. If not, progress may make some.
@@ -34,13 +50,7 @@ impl SendBuffer {
         receipt: Option<Request>,
     ) -> Result<bool> {
         let len = data.len();
-        let Some(offset) = self.room_at_end(len).or_else(|| self.first_gap(len)) else {
-            return Ok(false);
-        };
-        // SAFETY: no other send uses this part of the attached memory.
-        let copy = unsafe {
-            Buffer::bytes(std::ptr::with_exposed_provenance_mut(self.address + offset), len)
-        };
+        let Some((place, copy, own_memory)) = self.find_room(len) else { return Ok(false) };
         copy.copy_from(data);
         let mut port = channel.lock();
         let request = port.request(None)?;
@@ -51,30 +61,53 @@ impl SendBuffer {
         }
         drop(port);
         if request.finish_plain().is_none() {
-            self.sends.insert(offset, (len.max(1), request));
+            let (number, len) = (self.total, len.max(1));
+            self.sends.insert(place, Underway { number, len, request, _own_memory: own_memory });
         }
+        self.total += 1;
         Ok(true)
     }
 
-    fn room_at_end(&self, len: usize) -> Option<usize> {
-        let end = self.sends.last_key_value().map_or(0, |(offset, (len, _))| offset + len);
-        (end + len <= self.size).then_some(end)
+    fn find_room(&mut self, len: usize) -> Option<(usize, Buffer, Option<Packed>)> {
+        let Some((address, size)) = self.memory else {
+            // Looking ever less often keeps the cost of a send constant.
+            if self.sends.len() >= 2 * self.survivors {
+                self.forget_sent();
+            }
+            let own = Packed::scratch(len);
+            return Some((self.total, own.whole(), Some(own)));
+        };
+        let offset = self.room_at_end(len, size).or_else(|| self.first_gap(len, size))?;
+        let start = std::ptr::with_exposed_provenance_mut(address + offset);
+        // SAFETY: no other send uses this part of the attached memory.
+        Some((offset, unsafe { Buffer::bytes(start, len) }, None))
     }
 
-    fn first_gap(&mut self, len: usize) -> Option<usize> {
-        self.is_drained();
+    fn room_at_end(&self, len: usize, size: usize) -> Option<usize> {
+        let end = self.sends.last_key_value().map_or(0, |(offset, send)| offset + send.len);
+        (end + len <= size).then_some(end)
+    }
+
+    fn first_gap(&mut self, len: usize, size: usize) -> Option<usize> {
+        self.forget_sent();
         let mut end = 0;
-        for (&offset, &(taken, _)) in &self.sends {
+        for (&offset, send) in &self.sends {
             if end + len.max(1) <= offset {
                 return Some(end);
             }
-            end = offset + taken;
+            end = offset + send.len;
         }
-        self.room_at_end(len)
+        self.room_at_end(len, size)
     }
 
-    pub fn is_drained(&mut self) -> bool {
-        self.sends.retain(|_, (_, request)| request.finish_plain().is_none());
-        self.sends.is_empty()
+    fn forget_sent(&mut self) {
+        self.sends.retain(|_, send| send.request.finish_plain().is_none());
+        self.survivors = self.sends.len();
+    }
+
+    /// Whether the first `count` messages that were put here have left.
+    pub fn has_sent(&mut self, count: usize) -> bool {
+        self.forget_sent();
+        self.sends.values().all(|send| send.number >= count)
     }
 }

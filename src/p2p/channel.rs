@@ -18,7 +18,7 @@ use crate::transport::LANES;
 pub struct Context(pub u64);
 
 impl Context {
-    const PURPOSES: u64 = 4;
+    const PURPOSES: u64 = 8;
     const SERIAL_BITS: u32 = 36;
     const STEP: u64 = Self::PURPOSES * LANES as u64;
 
@@ -49,6 +49,11 @@ impl Context {
     /// For making communicators of part of this one's ranks.
     pub fn for_construction(self) -> Self {
         Self(self.0 + 3)
+    }
+
+    /// For matching partitioned requests, and for their data.
+    pub fn for_partitions(self) -> [Self; 2] {
+        [Self(self.0 + 4), Self(self.0 + 5)]
     }
 }
 

@@ -104,6 +104,10 @@ pub struct Protocol {
 pub struct Peers(Vec<Option<Box<Peer>>>);
 
 impl Peers {
+    pub fn known(&self) -> impl Iterator<Item = &Peer> {
+        self.0.iter().flatten().map(|peer| &**peer)
+    }
+
     #[inline(always)]
     pub fn get(&mut self, process: Process) -> &mut Peer {
         #[cold]

@@ -76,6 +76,10 @@ impl<T: Enveloped> Queue<T> {
         self.live == 0
     }
 
+    pub fn len(&self) -> usize {
+        self.live
+    }
+
     #[inline(always)]
     pub fn push(&mut self, entry: T) {
         self.shapes |= 1 << entry.envelope().shape();

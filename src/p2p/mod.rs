@@ -7,21 +7,23 @@ mod inbound;
 mod lane;
 mod matching;
 mod outbound;
+pub mod partitioned;
 mod payload;
 mod port;
 mod progress;
 mod request;
 mod slots;
+pub mod statistics;
 mod task;
 
-pub use buffered::SendBuffer;
+pub use buffered::{Attachment, SendBuffer};
 pub use channel::{Channel, Context, Message, Mode};
 pub use lane::{node, start};
 pub use payload::fill;
 pub use port::Port;
 pub use progress::{poll_once, set_idle_chore, wait_until, wake_other_threads};
 pub use request::{Hooks, Request, State};
-pub use task::{Waiting, block_on};
+pub use task::{Waiting, block_on, keep_polling};
 
 pub const MAX_TAG: u32 = i32::MAX as u32;
 

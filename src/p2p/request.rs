@@ -3,7 +3,7 @@
 use super::lane::{Engine, Lane};
 use super::slots::{Holder, Index};
 use super::{Status, Waiting, block_on, wake_other_threads};
-use crate::error::Result;
+use crate::error::{Result, Scope};
 use crate::handle::Id;
 use crate::sync::{Guard, Shared};
 use crate::transport::LANES;
@@ -21,7 +21,7 @@ pub enum State {
 }
 
 /// What makes a request persistent or generalized. Hooks run with no lock held.
-pub trait Hooks: Send + Sync {
+pub trait Hooks: std::any::Any + Send + Sync {
     /// Whether completion leaves the request inactive instead of freeing it.
     fn is_persistent(&self) -> bool {
         false
@@ -47,7 +47,7 @@ pub trait Hooks: Send + Sync {
 
 struct Restart<F>(F);
 
-impl<F: Fn(Request) -> Result + Send + Sync> Hooks for Restart<F> {
+impl<F: Fn(Request) -> Result + Send + Sync + 'static> Hooks for Restart<F> {
     fn is_persistent(&self) -> bool {
         true
     }
@@ -101,6 +101,14 @@ impl Request {
         self.lane().engine.lock().protocol.slots.at(self.index()).hooks = Some(Shared::new(hooks));
     }
 
+    pub fn hooks(self) -> Option<Shared<Box<dyn Hooks>>> {
+        self.engine()?.protocol.slots.at(self.index()).hooks.clone()
+    }
+
+    pub fn scope(self) -> Option<Shared<Scope>> {
+        self.engine()?.protocol.slots.at(self.index()).scope.clone()
+    }
+
     /// Makes the request persistent: each [`Self::start`] calls `start`.
     pub fn persist(self, start: impl Fn(Self) -> Result + Send + Sync + 'static) {
         self.set_hooks(Restart(start));
@@ -143,11 +151,14 @@ impl Request {
         wake_other_threads();
     }
 
+    pub fn is_pending_generalized(self) -> bool {
+        let lane = Lane::opened(self.0.index() % LANES);
+        lane.is_some_and(|lane| lane.engine.lock().protocol.slots.is_pending_generalized(self))
+    }
+
     /// Completes a generalized request, which the program may have freed already.
     pub fn complete_generalized(self) -> Result {
-        let lane = Lane::opened(self.0.index() % LANES);
-        let pending =
-            lane.is_some_and(|lane| lane.engine.lock().protocol.slots.is_pending_generalized(self));
+        let pending = self.is_pending_generalized();
         ensure!(pending, Request, "request is not a pending generalized request");
         self.complete(Ok(Status::default()));
         Ok(())

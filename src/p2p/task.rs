@@ -54,9 +54,43 @@ impl Request {
             self.lane().tasks.lock().push(task);
         }
     }
+
+    /// Leaves a request of the library's own to finish by itself, and then runs `sequel`.
+    pub fn afterwards(self, sequel: impl FnOnce() + Send + 'static) -> Result {
+        self.lane().detach(async move {
+            let _ = self.completion(Waiting::InTask, &mut Status::default()).await;
+            sequel();
+        })
+    }
+}
+
+/// Calls `is_done` in every round of progress from the next on, until it says so. Nobody would wake
+/// us for what it watches, so no thread sleeps meanwhile.
+pub fn keep_polling(mut is_done: impl FnMut() -> bool + Send + 'static) -> Result {
+    let mut started = false;
+    Lane::open(0).detach(poll_fn(move |context| {
+        if std::mem::replace(&mut started, true) && is_done() {
+            return Poll::Ready(());
+        }
+        if super::node().is_crowded() {
+            std::thread::yield_now();
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    }))
 }
 
 impl Lane {
+    /// Runs a task for which nobody waits.
+    pub fn detach(&self, future: impl Future<Output = ()> + Send + 'static) -> Result {
+        let request = self.engine.lock().protocol.slots.allocate(None)?;
+        request.run(async {
+            future.await;
+            Ok(Status::default())
+        });
+        request.free()
+    }
+
     /// Says whether any task advanced.
     #[inline(always)]
     pub(super) fn poll_tasks(&self) -> bool {

@@ -15,6 +15,7 @@ class Body:
     path: str
     generic_over_abi_alone: bool
     takes_form: bool
+    takes_nothing: bool
 
 
 def key(call: str) -> str:
@@ -28,7 +29,8 @@ def scan(api: Path) -> dict[str, Body]:
         if not modules or modules[0] in FRAMEWORK:
             continue
         for attributes, name, generics, parameters in FUNCTION.findall(file.read_text()):
-            body = Body("::".join([*modules, name]), generics == "<A: Abi>", "form:" in parameters)
+            path = "::".join([*modules, name])
+            body = Body(path, generics == "<A: Abi>", "form:" in parameters, parameters[0] == ")")
             for alias in [name, *map(key, re.findall(r'"(MPIX?_\w+)"', attributes))]:
                 bodies[alias] = body
     return bodies

@@ -21,10 +21,21 @@ def constants(source: str) -> str:
     return "\n".join(lines)
 
 
-def prototypes(calls: list[Signature], callbacks: list[Signature]) -> str:
+def declarations(calls: list[Signature], callbacks: list[Signature]) -> str:
     sections = (
         [f"typedef {callback.prototype()}" for callback in callbacks],
         [call.prototype() for call in calls],
         [call.prototype("P") for call in calls],
     )
-    return NOTICE + "".join("\n" + "\n".join(section) + "\n" for section in sections)
+    return "".join("\n" + "\n".join(section) + "\n" for section in sections)
+
+
+def prototypes(calls: list[Signature], callbacks: list[Signature]) -> str:
+    common, rest = (
+        declarations(
+            [call for call in calls if call.in_standard_abi == standard],
+            [callback for callback in callbacks if callback.in_standard_abi == standard],
+        )
+        for standard in (True, False)
+    )
+    return f"{NOTICE}{common}\n#ifndef MPI_ABI_VERSION\n{rest}\n#endif\n"

@@ -29,6 +29,10 @@ class Signature:
     parameters: tuple[Parameter, ...]
     variadic: bool
 
+    @property
+    def in_standard_abi(self) -> bool:
+        return not re.search(r"^MPIX_|_(c|f|f08)2(c|f|f08)$", self.name)
+
     def prototype(self, prefix: str = "") -> str:
         parameters = [*map(str, self.parameters), *(["..."] if self.variadic else [])]
         return f"{self.result} {prefix}{self.name}({', '.join(parameters) or 'void'});"

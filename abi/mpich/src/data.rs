@@ -15,8 +15,10 @@ type StatusObject = [AtomicI32; size_of::<Status>() / size_of::<c_int>()];
 pub static MPI_UNWEIGHTED: &c_int = &SENTINELS[0];
 #[unsafe(no_mangle)]
 pub static MPI_WEIGHTS_EMPTY: &c_int = &SENTINELS[1];
+#[unsafe(no_mangle)]
+pub static MPI_T_PVAR_ALL_HANDLES: &c_int = &SENTINELS[2];
 
-static SENTINELS: [c_int; 2] = [0; 2];
+static SENTINELS: [c_int; 3] = [0; 3];
 
 // The Fortran library sets these two to addresses in its common block.
 #[unsafe(no_mangle)]

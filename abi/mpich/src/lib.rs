@@ -50,9 +50,14 @@ impl Abi for Mpich {
         data::MPI_WEIGHTS_EMPTY
     }
 
+    fn all_pvar_handles() -> usize {
+        std::ptr::from_ref(data::MPI_T_PVAR_ALL_HANDLES).addr()
+    }
+
     fn ignored_fortran_statuses() -> [usize; 4] {
         data::ignored_fortran_statuses()
     }
 }
 
-cohort::export_calls!(Mpich);
+cohort::export_calls!(crate::Mpich);
+cohort::export_mpich_calls!(crate::Mpich);

@@ -46,6 +46,14 @@ impl<A: Abi, Raw, T: Decode<A, Raw>> Decode<A, Raw> for Arg<T> {
     }
 }
 
+/// Leaves a bad argument's error to the body.
+impl<A: Abi, Raw, T: Decode<A, Raw>> Decode<A, Raw> for Result<T> {
+    unsafe fn decode(raw: Raw, name: Name) -> Result<Self> {
+        // SAFETY: passed on from the caller.
+        Ok(unsafe { T::decode(raw, name) })
+    }
+}
+
 /// Implements [`Decode`] from a closure-like body.
 macro_rules! decode {
     ($(impl<$abi:ident $(, $generic:ident $(: $bound:path)?)*> $raw:ty => $target:ty,
@@ -69,6 +77,7 @@ decode! {
     impl<A> c_int => usize, |value, name| {
         usize::try_from(value).map_err(|_| crate::error!(Arg, "{name} is {value}, which is negative"))
     };
+    impl<A> usize => usize, |word, _| Ok(word);
     impl<A> i64 => i64, |value, _| Ok(value);
     impl<A, T> *mut T => *mut T, |pointer, _| Ok(pointer);
 }

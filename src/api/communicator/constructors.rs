@@ -48,10 +48,12 @@ pub fn comm_dup_with_info<A: Abi>(
     // Callbacks may make collective calls, so they run before ours takes its place in the order.
     // If one fails, we still take part: the other ranks are waiting.
     let copies = comm.attributes.copies(comm.scope.handle());
-    let agreeing =
-        construct::duplicate(comm, request.map_or(Waiting::InPlace, |_| Waiting::InTask));
+    let waiting = request.map_or(Waiting::InPlace, |_| Waiting::InTask);
+    let agreeing = construct::duplicate(comm, waiting);
+    let streams = comm.streams.as_ref().map(|streams| streams.own.clone());
     let finishing = async move {
-        let duplicate = agreeing.await.inspect_err(|_| Comm::table().unreserve(id))?;
+        let duplicate = async { construct::with_streams(agreeing.await?, streams, waiting).await };
+        let duplicate = duplicate.await.inspect_err(|_| Comm::table().unreserve(id))?;
         Comm::define(id, Shared::new(Comm { assertions, ..duplicate }));
         Comm::inherit(id, copies).map(|()| Status::default())
     };
@@ -95,19 +97,20 @@ pub fn comm_create_group<A: Abi>(
 
 /// Runs a constructor that has no parent, and whose errors go to the new communicator's handler.
 fn make_parentless<A: Abi>(
-    newcomm: HandleOut<A, Comm>,
+    newcomm: Result<HandleOut<A, Comm>>,
     stringtag: &CStr,
     info: Hints,
     errhandler: Option<&Shared<Errhandler>>,
     make: impl FnOnce(Introduction, Option<Shared<Errhandler>>) -> Result<Option<Comm>>,
 ) -> Result {
     let handler = errhandler.map(|handler| handler_for(Owner::Comm, handler)).transpose()?;
-    let made = newcomm.make(|| {
+    let make = || {
         let (len, most) = (stringtag.count_bytes(), constant!(A, MPI_MAX_STRINGTAG_LEN as usize));
         ensure!(len <= most, Arg, "stringtag has {len} characters, but the limit is {most}");
         let made = make(Introduction::named(stringtag.to_bytes()), handler.clone())?;
         Ok(made.map(|comm| comm.with_hints(info)))
-    });
+    };
+    let made = newcomm.and_then(|newcomm| newcomm.make(make));
     made.map_err(|error| error.on(Some(Shared::new(Scope::new(Owner::Comm, handler)))))
 }
 
@@ -116,7 +119,7 @@ pub fn comm_create_from_group<A: Abi>(
     stringtag: &CStr,
     info: Hints,
     errhandler: Option<&Shared<Errhandler>>,
-    newcomm: HandleOut<A, Comm>,
+    newcomm: Result<HandleOut<A, Comm>>,
 ) -> Result {
     make_parentless(newcomm, stringtag, info, errhandler, |introduction, handler| {
         construct::create_among(group.get()?, &introduction, handler)
@@ -174,7 +177,7 @@ pub fn intercomm_create_from_groups<A: Abi>(
     stringtag: &CStr,
     info: Hints,
     errhandler: Option<&Shared<Errhandler>>,
-    newintercomm: HandleOut<A, Comm>,
+    newintercomm: Result<HandleOut<A, Comm>>,
 ) -> Result {
     make_parentless(newintercomm, stringtag, info, errhandler, |introduction, handler| {
         let group = local_group.get()?;

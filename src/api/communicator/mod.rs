@@ -9,6 +9,8 @@ use super::abi::{Abi, CEnum};
 use super::args::{Arg, HandleOut, Out, TextOut};
 use super::info::Hints;
 use super::kinds::{Comm, Group, Info};
+use super::p2p::buffered;
+use super::session::{MEMORY_KINDS_KEY, memory_kinds};
 use crate::coll::Barrier;
 use crate::error::Result;
 use crate::group::Likeness;
@@ -94,7 +96,9 @@ pub fn comm_set_info(comm: &Shared<Comm>, info: Hints) -> Result {
 }
 
 pub fn comm_get_info<A: Abi>(comm: &Shared<Comm>, info_used: HandleOut<A, Info>) -> Result {
-    info_used.create(Shared::new(comm.assertions.to_info()))
+    let info = comm.assertions.to_info();
+    info.set(MEMORY_KINDS_KEY, memory_kinds(comm.group()));
+    info_used.create(Shared::new(info))
 }
 
 /// Only a launcher starts processes, so none has a parent.
@@ -103,11 +107,13 @@ pub fn comm_get_parent<A: Abi>(parent: HandleOut<A, Comm>) -> Result {
 }
 
 pub fn comm_free<A: Abi>(comm: HandleOut<A, Comm>) -> Result {
+    buffered::release(&comm.freeable()?.buffer);
     comm.free_with_attributes()
 }
 
 pub fn comm_disconnect<A: Abi>(comm: HandleOut<A, Comm>) -> Result {
     let ending = comm.freeable()?;
+    buffered::release(&ending.buffer);
     ending.channel.wait_for_requests(&ending.scope);
     ending.team.run(&Barrier)?;
     comm.free_with_attributes()

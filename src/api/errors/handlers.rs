@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use super::classes::explain;
 use crate::api::abi::Abi;
 use crate::api::args::{Callback, Destructor, ExtraState, Handle, HandleArg, HandleOut};
-use crate::api::kinds::{Comm, ERRORS_ARE_FATAL, Errhandler, Kind, Object, Win};
+use crate::api::kinds::{Comm, ERRORS_ARE_FATAL, Errhandler, Kind, Object, Session, Win};
 use crate::ensure;
 use crate::error::{Error, Owner, Result, Scope};
 use crate::handle::Id;
@@ -113,6 +113,22 @@ pub fn mpix_win_create_errhandler_x<A: Abi>(
     create_with_state(Owner::Win, function, destructor_fn, extra_state, errhandler)
 }
 
+pub fn session_create_errhandler<A: Abi>(
+    function: Callback<Function<A, Session>>,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    create_plain(Owner::Session, function, errhandler)
+}
+
+pub fn mpix_session_create_errhandler_x<A: Abi>(
+    function: Callback<FunctionWithState<A, Session>>,
+    destructor_fn: Callback<Destructor>,
+    extra_state: *mut c_void,
+    errhandler: HandleOut<A, Errhandler>,
+) -> Result {
+    create_with_state(Owner::Session, function, destructor_fn, extra_state, errhandler)
+}
+
 /// Checks that `errhandler` can serve an object of this kind.
 pub(crate) fn handler_for(
     kind: Owner,
@@ -128,6 +144,7 @@ fn scope_of<K: Object>(object: &K) -> &Scope {
 }
 
 #[doc(alias("MPI_Comm_set_errhandler", "MPI_Win_set_errhandler", "MPI_Errhandler_set"))]
+#[doc(alias = "MPI_Session_set_errhandler")]
 pub fn set_errhandler<A: Abi, K: Object>(
     object: HandleArg<A, K>,
     errhandler: &Shared<Errhandler>,
@@ -137,6 +154,7 @@ pub fn set_errhandler<A: Abi, K: Object>(
 }
 
 #[doc(alias("MPI_Comm_get_errhandler", "MPI_Win_get_errhandler", "MPI_Errhandler_get"))]
+#[doc(alias = "MPI_Session_get_errhandler")]
 pub fn get_errhandler<A: Abi, K: Object>(
     object: HandleArg<A, K>,
     errhandler: HandleOut<A, Errhandler>,
@@ -147,6 +165,7 @@ pub fn get_errhandler<A: Abi, K: Object>(
 }
 
 #[doc(alias("MPI_Comm_call_errhandler", "MPI_Win_call_errhandler"))]
+#[doc(alias = "MPI_Session_call_errhandler")]
 pub fn call_errhandler<A: Abi, K: Object>(object: HandleArg<A, K>, errorcode: c_int) -> Result {
     object.get()?;
     let text = explain::<A>(errorcode).1;

@@ -106,7 +106,7 @@ fn state_of<A: Abi>(handle: Handle<A, Request>, name: Name) -> Result<State> {
     }
 }
 
-fn live<A: Abi>(Arg { value, name }: HandleArg<A, Request>) -> Result<Request> {
+pub(super) fn live<A: Abi>(Arg { value, name }: HandleArg<A, Request>) -> Result<Request> {
     Some(Request(value.id()))
         .filter(|request| request.state().is_some())
         .ok_or_else(|| value.refused(name))

@@ -7,11 +7,12 @@ use crate::api::args::{Callback, Handle, HandleOut, StatusOut};
 use crate::error::{Error, Result};
 use crate::p2p::{Hooks, Origin, Request, Status};
 
-type Query<A> = unsafe extern "C" fn(*mut c_void, *mut <A as Abi>::Status) -> c_int;
-type Free = unsafe extern "C" fn(*mut c_void) -> c_int;
-type Cancel = unsafe extern "C" fn(*mut c_void, c_int) -> c_int;
+pub type Query<A> = unsafe extern "C" fn(*mut c_void, *mut <A as Abi>::Status) -> c_int;
+pub type Free = unsafe extern "C" fn(*mut c_void) -> c_int;
+pub type Cancel = unsafe extern "C" fn(*mut c_void, c_int) -> c_int;
 
-struct Generalized<A: Abi> {
+#[derive(Clone, Copy)]
+pub(crate) struct Generalized<A: Abi> {
     query: Option<Query<A>>,
     free: Option<Free>,
     cancel: Option<Cancel>,
@@ -19,6 +20,18 @@ struct Generalized<A: Abi> {
 }
 
 impl<A: Abi> Generalized<A> {
+    pub fn new(query: Callback<Query<A>>, free: Callback<Free>, cancel: Callback<Cancel>) -> Self {
+        Self { query: query.function, free: free.function, cancel: cancel.function, state: 0 }
+    }
+
+    pub fn start(self, state: *mut c_void, request: HandleOut<A, Request>) -> Result<Request> {
+        let started = Request::unbound()?;
+        started.set_hooks(Self { state: state.expose_provenance(), ..self });
+        started.activate();
+        request.set(started.0);
+        Ok(started)
+    }
+
     fn state(&self) -> *mut c_void {
         std::ptr::with_exposed_provenance_mut(self.state)
     }
@@ -57,17 +70,7 @@ pub fn grequest_start<A: Abi>(
     extra_state: *mut c_void,
     request: HandleOut<A, Request>,
 ) -> Result {
-    let (query, free, cancel) = (query_fn.function, free_fn.function, cancel_fn.function);
-    let started = Request::unbound()?;
-    started.set_hooks(Generalized::<A> {
-        query,
-        free,
-        cancel,
-        state: extra_state.expose_provenance(),
-    });
-    started.activate();
-    request.set(started.0);
-    Ok(())
+    Generalized::new(query_fn, free_fn, cancel_fn).start(extra_state, request).map(drop)
 }
 
 pub fn grequest_complete<A: Abi>(request: Handle<A, Request>) -> Result {

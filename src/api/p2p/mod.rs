@@ -3,6 +3,7 @@
 pub mod buffered;
 pub mod completion;
 pub mod generalized;
+pub mod partitioned;
 pub mod probe;
 pub mod status;
 pub mod transfer;

@@ -1,0 +1,141 @@
+//! `MPIX_Stream` on the host. Communicators already spread over lanes, so a stream is only a name.
+
+use std::ffi::c_int;
+
+use crate::api::abi::Abi;
+use crate::api::args::{
+    Address, Arg, Array, Count, Handle, HandleArg, HandleOut, Peer, StatusOut, Tag, TypeArg,
+};
+use crate::api::communicator::CommArg;
+use crate::api::form::Form;
+use crate::api::info::Hints;
+use crate::api::kinds::{Comm, Request};
+use crate::api::p2p::transfer;
+use crate::error::Result;
+use crate::handle::Id;
+use crate::p2p::{Waiting, block_on, poll_once};
+use crate::sync::Shared;
+use crate::{construct, ensure, error, fail};
+
+pub struct Stream;
+
+pub fn mpix_stream_create<A: Abi>(info: Hints, stream: HandleOut<A, Stream>) -> Result {
+    if let Some(device) = info.and_then(|info| info.hint("type")) {
+        fail!(UnsupportedOperation, "type is '{device}', but streams run only on the host");
+    }
+    stream.create(Shared::new(Stream))
+}
+
+pub fn mpix_stream_free<A: Abi>(stream: HandleOut<A, Stream>) -> Result {
+    stream.free()
+}
+
+pub fn mpix_stream_progress(_stream: Option<&Shared<Stream>>) -> Result {
+    poll_once();
+    Ok(())
+}
+
+fn create<A: Abi>(
+    comm: CommArg,
+    streams: impl Iterator<Item = HandleArg<A, Stream>>,
+) -> Result<Comm> {
+    let id_of = |stream: HandleArg<A, Stream>| match stream.value.id() {
+        Id::NULL => Ok(Id::NULL),
+        id => stream.get().map(|_| id),
+    };
+    let mut own = streams.map(id_of).collect::<Result<Vec<_>>>()?;
+    own.resize(own.len().max(1), Id::NULL);
+    let duplicate = block_on(construct::duplicate(comm.intra()?, Waiting::InPlace))?;
+    block_on(construct::with_streams(duplicate, Some(own), Waiting::InPlace))
+}
+
+pub fn mpix_stream_comm_create<A: Abi>(
+    comm: CommArg,
+    stream: HandleArg<A, Stream>,
+    newcomm: HandleOut<A, Comm>,
+) -> Result {
+    newcomm.make(|| create(comm, [stream].into_iter()))
+}
+
+pub fn mpix_stream_comm_create_multiplex<A: Abi>(
+    comm: CommArg,
+    count: usize,
+    streams: Array<Handle<A, Stream>>,
+    newcomm: HandleOut<A, Comm>,
+) -> Result {
+    let name = streams.name;
+    newcomm.make(|| create(comm, streams.read(count)?.iter().map(|&value| Arg { value, name })))
+}
+
+pub fn mpix_comm_get_stream<A: Abi>(
+    comm: &Shared<Comm>,
+    idx: c_int,
+    stream: HandleOut<A, Stream>,
+) -> Result {
+    let own = comm.streams.as_ref().and_then(|streams| streams.own.get(idx as usize));
+    stream.set(own.copied().unwrap_or(Id::NULL));
+    Ok(())
+}
+
+/// Each end is a rank and the index of one of its streams.
+fn link(comm: &Shared<Comm>, from: (Peer, usize), to: (Peer, usize)) -> Result<&Shared<Comm>> {
+    let streams = comm.streams.as_ref().ok_or_else(|| error!(Comm, "comm has no streams"))?;
+    for (peer, index) in [from, to] {
+        if let Peer::Rank(rank) = peer
+            && let Some(&count) = streams.counts.get(rank as usize)
+        {
+            ensure!(index < count, Arg, "rank {rank} has {count} streams, and so no index {index}");
+        }
+    }
+    streams.link(comm, from.1, to.1).ok_or_else(|| error!(Arg, "no rank has that stream index"))
+}
+
+fn own_end(comm: &Comm, index: usize) -> (Peer, usize) {
+    (Peer::Rank(comm.rank() as c_int), index)
+}
+
+#[doc(alias = "MPIX_Stream_isend")]
+pub fn mpix_stream_send<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    dest: Arg<Peer>,
+    tag: Tag,
+    comm: &Shared<Comm>,
+    source_stream_index: usize,
+    dest_stream_index: usize,
+    form: Form<A>,
+) -> Result {
+    let link = link(comm, own_end(comm, source_stream_index), (dest.value, dest_stream_index))?;
+    transfer::send(buf, count, datatype, dest, tag, link, form)
+}
+
+pub fn mpix_stream_recv<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    source: Arg<Peer>,
+    tag: Option<Tag>,
+    comm: &Shared<Comm>,
+    source_stream_index: usize,
+    dest_stream_index: usize,
+    status: StatusOut<A>,
+) -> Result {
+    let link = link(comm, (source.value, source_stream_index), own_end(comm, dest_stream_index))?;
+    transfer::recv(buf, count, datatype, source, tag, link, status)
+}
+
+pub fn mpix_stream_irecv<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    source: Arg<Peer>,
+    tag: Option<Tag>,
+    comm: &Shared<Comm>,
+    source_stream_index: usize,
+    dest_stream_index: usize,
+    request: HandleOut<A, Request>,
+) -> Result {
+    let link = link(comm, (source.value, source_stream_index), own_end(comm, dest_stream_index))?;
+    transfer::irecv(buf, count, datatype, source, tag, link, request)
+}
