@@ -46,6 +46,22 @@ impl<Ticket: Copy> Arena<Ticket> {
         self.next = start + len;
         Ok(start)
     }
+
+    /// Goes back to the start early, if as much is free there as is in use. Repeating the same
+    /// addresses spares the caches and the TLB.
+    #[inline]
+    pub fn rewind(&mut self, released: impl Fn(Ticket) -> bool) {
+        while self.leases.front().is_some_and(|&(_, ticket)| released(ticket)) {
+            self.leases.pop_front();
+        }
+        match self.leases.front() {
+            None => self.next = 0,
+            Some(&(oldest, _)) if oldest < self.next && self.next <= 2 * oldest => {
+                self.next = self.capacity
+            }
+            Some(_) => {}
+        }
+    }
 }
 
 #[cfg(test)]
@@ -64,6 +80,9 @@ mod tests {
             let mut live: VecDeque<(usize, usize, usize)> = VecDeque::new();
             for (ticket, (len, releases)) in steps.into_iter().enumerate() {
                 live.drain(..releases.min(live.len()));
+                if ticket % 3 == 0 {
+                    arena.rewind(|ticket| live.iter().all(|lease| lease.0 != ticket));
+                }
                 match arena.lease(len, ticket, |ticket| live.iter().all(|lease| lease.0 != ticket)) {
                     Ok(start) => {
                         prop_assert!(start + len <= 1024);

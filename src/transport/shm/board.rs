@@ -39,6 +39,11 @@ impl Stamp {
         Self(self.0 | ((1 << STEP_BITS) - 1))
     }
 
+    #[inline(always)]
+    fn is_opening(self) -> bool {
+        self.0.is_multiple_of(1 << STEP_BITS)
+    }
+
     /// Openings have slots of their own, so short turns can run far ahead of slow readers.
     #[inline(always)]
     fn slot(self) -> usize {
@@ -154,6 +159,10 @@ impl Board {
         fill: impl FnOnce(&mut [u8]),
     ) -> bool {
         let Self { members, me, floor, .. } = self;
+        // Ranks that share a core share its caches. With a core each, fresh lines are faster.
+        if len > INLINE && stamp.is_opening() && self.node.is_crowded() {
+            self.arena.rewind(|stamp| stamp <= *floor);
+        }
         let mut released = |stamp| {
             if *floor < stamp {
                 *floor = lowest_released(members, *me);
