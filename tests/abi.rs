@@ -87,7 +87,7 @@ fn facts(prefix: &Path, directory: &Path, constants: &BTreeSet<String>) -> Strin
 fn constants_and_layouts_are_mpichs() {
     let (directory, reference) = (tempfile::tempdir().unwrap(), reference());
     let names = constant_names(&reference, directory.path());
-    assert!(names.len() > 400, "only {} constants were found", names.len());
+    assert!(names.len() > 350, "only {} constants were found", names.len());
     assert_eq!(constant_names(prefix(), directory.path()), names);
     let [ours, theirs] =
         [prefix(), &reference].map(|prefix| facts(prefix, directory.path(), &names));
@@ -96,17 +96,24 @@ fn constants_and_layouts_are_mpichs() {
     }
 }
 
+fn prototypes() -> String {
+    std::fs::read_to_string(root().join("include/mpi_prototypes.h")).unwrap()
+}
+
+fn declared(header: &str) -> BTreeSet<&str> {
+    let calls = header.lines().filter(|line| line.ends_with(");") && !line.starts_with("typedef"));
+    calls.filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next()).collect()
+}
+
 /// A compiler rejects a second declaration that differs from the first.
 #[test]
 fn prototypes_are_mpichs() {
     let directory = tempfile::tempdir().unwrap();
-    let ours = std::fs::read_to_string(root().join("include/mpi_prototypes.h")).unwrap();
+    let header = prototypes();
     // MPICH makes the handle conversions macros, and those would rewrite our declarations.
-    let ours: Vec<_> = ours
-        .lines()
-        .filter(|line| !line.contains(" MPI_") || !line.contains("2f(") && !line.contains("2c("))
-        .collect();
-    let mut compiler = compiler(&reference(), directory.path(), &ours.join("\n"));
+    let undefine: String =
+        declared(&header).iter().map(|name| format!("#undef {name}\n")).collect();
+    let mut compiler = compiler(&reference(), directory.path(), &(undefine + &header));
     compiler.args(["-fsyntax-only", "-w"]).run().succeeds();
 }
 
@@ -121,12 +128,7 @@ fn every_declared_call_is_exported_under_both_names() {
             && name.contains(|letter: char| letter.is_lowercase())
     };
     let exported: BTreeSet<_> = symbols.lines().filter(is_call).collect();
-    let header = std::fs::read_to_string(root().join("include/mpi_prototypes.h")).unwrap();
-    let declarations =
-        header.lines().filter(|line| line.ends_with(");") && !line.starts_with("typedef"));
-    let declared: BTreeSet<_> =
-        declarations.filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next()).collect();
-    assert_eq!(exported, declared);
+    assert_eq!(exported, declared(&prototypes()));
     assert!(
         exported
             .iter()

@@ -71,8 +71,10 @@ impl Engine {
     fn queue_send(&mut self, index: Index, peer: Process, mut header: Header, buffer: Buffer) {
         let limit = self.protocol.eager_limit;
         let limit = if header.kind == Kind::Eager { limit } else { limit.min(Endpoint::WHOLE) };
-        if header.len() > limit || !self.spend_allowance(peer, header.len() + ENVELOPE_COST) {
+        if header.len() > limit {
             header.kind = Kind::Offer;
+        } else {
+            self.spend_allowance(peer, header.len() + ENVELOPE_COST);
         }
         let state = self.protocol.backlogged(peer);
         state.announced_to += 1;
@@ -82,20 +84,18 @@ impl Engine {
         self.flush_to(peer);
     }
 
-    fn spend_allowance(&mut self, process: Process, cost: usize) -> bool {
+    /// When the allowance is spent, looks for a `Throttle`, and renews it if none has come.
+    fn spend_allowance(&mut self, process: Process, cost: usize) {
         let peer = self.protocol.peers.get(process);
-        if peer.allowance < cost {
-            if peer.announced_to > 0 {
-                self.drain(process);
-            }
-            let peer = self.protocol.peers.get(process);
-            if peer.throttles_us {
-                return false;
-            }
-            peer.allowance = ALLOWANCE + cost;
+        if let Some(left) = peer.allowance.checked_sub(cost) {
+            peer.allowance = left;
+            return;
         }
-        self.protocol.peers.get(process).allowance -= cost;
-        true
+        if peer.announced_to > 0 {
+            self.drain_all();
+        }
+        let peer = self.protocol.peers.get(process);
+        peer.allowance = if peer.throttles_us { 0 } else { ALLOWANCE };
     }
 
     /// Sends what there is room for, and says whether anything went.
@@ -134,6 +134,9 @@ impl Engine {
         while let Some(Outgoing { header, send, sent, .. }) = peer.outbox.front_mut()
             && budget > 0
         {
+            if peer.throttles_us && header.kind.announces() {
+                header.kind = Kind::Offer;
+            }
             let (kind, total) = (header.kind, header.len());
             let len =
                 if kind.carries_data() { (total - *sent).min(transport.piece(total)) } else { 0 };
