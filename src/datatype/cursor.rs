@@ -47,6 +47,15 @@ pub struct Run {
     pub len: usize,
 }
 
+/// `count` runs of `len` bytes, the first at `offset` and each `stride` after the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stripe {
+    pub offset: isize,
+    pub len: usize,
+    pub count: usize,
+    pub stride: isize,
+}
+
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(nest: &'a Nest, position: usize, len: usize) -> Self {
@@ -140,6 +149,23 @@ impl<'a> Iterator for Cursor<'a> {
 }
 
 impl Span<'_> {
+    /// A vector's whole turns are one stripe; every other run is its own.
+    pub fn stripes(self) -> impl Iterator<Item = Stripe> {
+        let Self { offset, stride, unit, skip, .. } = self;
+        let head = match self.leaf {
+            Leaf::Run(_) => self.len.min((unit - skip) % unit),
+            Leaf::Table(_) => self.len,
+        };
+        let turn = |turn: usize| offset.wrapping_add(stride.wrapping_mul(turn as isize));
+        let (first, count, tail) =
+            (usize::from(head > 0), (self.len - head) / unit, (self.len - head) % unit);
+        let body = Stripe { offset: turn(first), len: unit, count, stride };
+        let tail = Stripe { offset: turn(first + count), len: tail, count: 1, stride };
+        let single = |Run { offset, len }| Stripe { offset, len, count: 1, stride: 0 };
+        let rest = [body, tail].into_iter().filter(|stripe| stripe.count * stripe.len > 0);
+        Self { len: head, ..self }.runs().map(single).chain(rest)
+    }
+
     fn runs(mut self) -> impl Iterator<Item = Run> {
         let mut index = match self.leaf {
             Leaf::Run(_) => 0,

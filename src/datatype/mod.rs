@@ -28,7 +28,7 @@ pub use array::{Distribution, Order, Partition, Slice};
 pub use buffer::Buffer;
 pub use construct::Block;
 pub use convert::{Converted, Representation};
-pub use cursor::Run;
+pub use cursor::{Run, Stripe};
 pub use element::{Element, Kind, Measure, Scalar};
 pub use packed::Packed;
 pub use predefined::PREDEFINED_NAMES;
@@ -123,6 +123,11 @@ impl Datatype {
     /// The longest runs that hold `len` bytes of an array's packed stream, from `position` on.
     pub fn runs(&self, position: usize, len: usize) -> impl Iterator<Item = Run> {
         self.cursor(position, len).runs()
+    }
+
+    /// The bytes of [`Self::runs`], in fewer steps where runs are evenly spaced.
+    pub fn stripes(&self, position: usize, len: usize) -> impl Iterator<Item = Stripe> {
+        self.cursor(position, len).flat_map(cursor::Span::stripes)
     }
 
     /// The size of one item.
