@@ -4,10 +4,12 @@
 
 mod edges;
 mod introduction;
+mod memory;
 mod streams;
 
 pub use edges::{Edge, deliver_edges};
 pub use introduction::Introduction;
+pub use memory::{ABSENT, share_memory};
 pub use streams::with_streams;
 
 use std::iter::once;

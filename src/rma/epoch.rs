@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, fence};
 
-use super::segment::ABSENT;
 use super::{LockKind, Target, Window};
 use crate::coll::Barrier;
+use crate::construct::ABSENT;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
