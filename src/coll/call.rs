@@ -72,6 +72,11 @@ impl<'team> Call<'team> {
         self.error.map_or(Ok(()), Err)
     }
 
+    /// After an error, what the call's steps deliver is not to be trusted.
+    pub fn outcome_so_far(&self) -> Result {
+        self.error.clone().map_or(Ok(()), Err)
+    }
+
     #[inline(always)]
     fn leave_board(&mut self) {
         if let Some(BoardState::Open(board)) = self.board {

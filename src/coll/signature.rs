@@ -22,6 +22,7 @@ kinds! {
     Allreduce "an allreduce"
     ReduceScatter "a reduce-scatter"
     Alltoall "an all-to-all"
+    File "a call on a file"
     Construct "making a communicator"
     Gather "a gather"
     Scatter "a scatter"
