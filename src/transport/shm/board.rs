@@ -34,6 +34,10 @@ impl Stamp {
         Self(self.0 + steps as u64)
     }
 
+    pub fn previous(self) -> Self {
+        Self(self.0 - 1)
+    }
+
     #[inline(always)]
     pub fn end_of_turn(self) -> Self {
         Self(self.0 | ((1 << STEP_BITS) - 1))
