@@ -10,6 +10,7 @@ pub mod error;
 pub mod group;
 pub mod handle;
 pub mod info;
+pub mod io;
 pub mod job;
 pub mod launch;
 pub mod os;

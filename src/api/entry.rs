@@ -18,7 +18,7 @@ use crate::{error, job};
 /// the C signature, and the body with the arguments that are decoded for it.
 #[macro_export]
 macro_rules! export {
-    ($($name:ident $profiled:ident $when:ident [$($culprit:ident)?]
+    ($($name:ident $profiled:ident $when:ident [$($culprit:expr)?]
         ($($parameter:ident: $type:ty),*) -> $result:ty => $body:expr, ($($argument:tt),*);)*) => {$(
         #[unsafe(no_mangle)]
         #[inline(never)]
@@ -98,14 +98,14 @@ pub trait Culprit {
 
 impl<A: Abi, K: Object> Culprit for Handle<A, K> {
     unsafe fn scope(self) -> Option<Shared<Scope>> {
-        K::table().get(self.id())?.scope().cloned()
+        K::table().get(self.id()).map_or(K::null_scope(), |object| object.scope()).cloned()
     }
 }
 
 impl<A: Abi, K: Object> Culprit for *mut Handle<A, K> {
     unsafe fn scope(self) -> Option<Shared<Scope>> {
         // SAFETY: passed on from the caller.
-        unsafe { self.as_ref()?.scope() }
+        unsafe { self.as_ref().map_or_else(|| K::null_scope().cloned(), |handle| handle.scope()) }
     }
 }
 
@@ -128,12 +128,12 @@ pub fn enter<A: Abi, T: Outcome>(
 #[cold]
 #[inline(never)]
 fn raise<A: Abi>(call: &str, error: Error, culprit: Option<Shared<Scope>>) -> c_int {
-    let code = codes::issue::<A>(&error, describe(call, &error));
+    let mut code = codes::issue::<A>(&error, describe(call, &error));
     let chosen = responsible(error.scope().cloned().or(culprit));
     match chosen.as_ref().map(|(handler, handle)| (&**handler, *handle)) {
         None | Some((Errhandler::Fatal | Errhandler::Abort, _)) => abort::<A>(call, &error),
         Some((Errhandler::Return, _)) => {}
-        Some((Errhandler::User { call, .. }, handle)) => call(handle, code),
+        Some((Errhandler::User { call, .. }, handle)) => code = call(handle, code),
     }
     if error.was_requested() { 0 } else { code }
 }

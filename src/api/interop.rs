@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::sync::Shared;
 
 #[doc(alias("MPI_Comm_c2f", "MPI_Comm_toint", "MPI_Errhandler_c2f", "MPI_Errhandler_toint"))]
+#[doc(alias("MPI_File_c2f", "MPI_File_toint"))]
 #[doc(alias("MPI_Group_c2f", "MPI_Group_toint", "MPI_Info_c2f", "MPI_Info_toint"))]
 #[doc(alias("MPI_Message_c2f", "MPI_Message_toint", "MPI_Op_c2f", "MPI_Op_toint"))]
 #[doc(alias("MPI_Request_c2f", "MPI_Request_toint", "MPI_Type_c2f", "MPI_Type_toint"))]
@@ -20,6 +21,7 @@ pub fn handle_to_int<A: Abi, K: Kind>(handle: Handle<A, K>) -> Plain<c_int> {
 }
 
 #[doc(alias("MPI_Comm_f2c", "MPI_Comm_fromint", "MPI_Errhandler_f2c", "MPI_Errhandler_fromint"))]
+#[doc(alias("MPI_File_f2c", "MPI_File_fromint"))]
 #[doc(alias("MPI_Group_f2c", "MPI_Group_fromint", "MPI_Info_f2c", "MPI_Info_fromint"))]
 #[doc(alias("MPI_Message_f2c", "MPI_Message_fromint", "MPI_Op_f2c", "MPI_Op_fromint"))]
 #[doc(alias("MPI_Request_f2c", "MPI_Request_fromint", "MPI_Type_f2c", "MPI_Type_fromint"))]

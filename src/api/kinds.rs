@@ -15,6 +15,7 @@ use crate::error::{Class, Result, Scope};
 pub use crate::group::Group;
 use crate::handle::{Id, Table};
 pub use crate::info::Info;
+pub use crate::io::File;
 pub use crate::p2p::{Message, Request};
 use crate::reduce::BUILTIN_NAMES;
 pub use crate::reduce::Op;
@@ -36,6 +37,11 @@ pub trait Object: Kind + Send + Sync {
 
     /// Where errors on this object go, if it has an error handler.
     fn scope(&self) -> Option<&Shared<Scope>> {
+        None
+    }
+
+    /// Where errors go when a handle of this kind leads to no object. The null handle names it.
+    fn null_scope() -> Option<&'static Shared<Scope>> {
         None
     }
 
@@ -82,6 +88,14 @@ kinds! {
     Stream: "stream", Arg, MPIX_STREAM_NULL, &[];
 }
 
+impl Kind for File {
+    type Raw<A: Abi> = usize;
+    const NOUN: &str = "file";
+    const CLASS: Class = Class::File;
+    const NULL: &str = "MPI_FILE_NULL";
+    const PREDEFINED: &[&str] = &[];
+}
+
 impl Kind for Keyval {
     type Raw<A: Abi> = std::ffi::c_int;
     const NOUN: &str = "attribute key";
@@ -106,6 +120,7 @@ impl Kind for Keyval {
 pub const WORLD: Id = Id::predefined(1);
 pub const SELF: Id = Id::predefined(2);
 pub const ERRORS_ARE_FATAL: Id = Id::predefined(1);
+pub const ERRORS_RETURN: Id = Id::predefined(3);
 pub const GROUP_EMPTY: Id = Id::predefined(1);
 pub const MESSAGE_NO_PROC: Id = Id::predefined(1);
 
@@ -187,6 +202,18 @@ impl Object for Errhandler {
         [Errhandler::Fatal, Errhandler::Abort, Errhandler::Return, Errhandler::Return]
             .map(Shared::immortal)
     );
+}
+
+impl Object for File {
+    table!(File, 16);
+
+    fn scope(&self) -> Option<&Shared<Scope>> {
+        Some(&self.scope)
+    }
+
+    fn null_scope() -> Option<&'static Shared<Scope>> {
+        Some(&super::file::handlers::NO_FILE)
+    }
 }
 
 impl Object for Group {

@@ -26,6 +26,7 @@ pub mod datatype;
 pub mod environment;
 pub mod errors;
 pub mod extensions;
+pub mod file;
 pub mod fortran_properties;
 pub mod group;
 pub mod info;

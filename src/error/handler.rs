@@ -18,10 +18,10 @@ pub enum Errhandler {
     Fatal,
     Abort,
     Return,
-    /// `call` takes the owner's handle and the error code.
+    /// `call` takes the owner's handle and the error code, and gives the code to return.
     User {
         owner: Owner,
-        call: Box<dyn Fn(Id, i32) + Send + Sync>,
+        call: Box<dyn Fn(Id, i32) -> i32 + Send + Sync>,
         /// Its own handle, and how many copies of that the program has yet to free.
         held: Mutex<(Id, usize)>,
     },

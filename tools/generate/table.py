@@ -29,6 +29,7 @@ SCALARS = {
     "MPI_T_event_registration": "usize",
 }
 HAVE_HANDLERS = ("MPI_Comm", "MPI_Win", "MPI_File", "MPI_Session")
+ON_NO_FILE = re.compile(r"MPI_(File_open|File_delete|Register_datarep)(_c)?")
 ENDS_OBJECT = re.compile(r"_(free|disconnect|close|finalize)$")
 ANYTIME = re.compile(
     r"MPIX?_(Init|Init_thread|Initialized|Finalized|Abort|Get_(library_)?version|Wtime|Wtick|Pcontrol"
@@ -71,6 +72,8 @@ def rust_name(parameter: Parameter) -> str:
 
 def culprit(call: Signature) -> str:
     """The argument whose error handler gets the call's errors."""
+    if ON_NO_FILE.fullmatch(call.name):
+        return "api::file::handlers::NoFile"
     suffix = " *" if ENDS_OBJECT.search(call.name) else ""
     types = [handle + suffix for handle in HAVE_HANDLERS]
     return next((p.name for p in call.parameters if p.type in types and not p.dimensions), "")

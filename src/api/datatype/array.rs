@@ -63,7 +63,12 @@ pub fn type_create_darray<A: Abi>(
     newtype.create(notes.finish(datatype))
 }
 
-fn partition<A: Abi>(size: usize, distrib: c_int, darg: c_int, psize: c_int) -> Result<Partition> {
+pub(crate) fn partition<A: Abi>(
+    size: usize,
+    distrib: c_int,
+    darg: c_int,
+    psize: c_int,
+) -> Result<Partition> {
     let processes = at_least(1, psize.into(), &"array_of_psizes")?;
     let block = || {
         let given = darg != constant!(A, MPI_DISTRIBUTE_DFLT_DARG);

@@ -145,7 +145,7 @@ fn ensure_plain(datatype: OldType) -> Result {
 }
 
 /// A predefined type's own handle, or else a new one for the program to free.
-fn handle_for(datatype: &Shared<Datatype>) -> Result<Id> {
+pub(crate) fn handle_for(datatype: &Shared<Datatype>) -> Result<Id> {
     let named = datatype.predefined_index().map(|index| Id::predefined(index + 1));
     match named.or_else(|| parameterized_handle(datatype)) {
         Some(id) => Ok(id),

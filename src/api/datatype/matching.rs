@@ -114,7 +114,7 @@ fn parameterized<A: Abi>(
 }
 
 /// The lasting handle of a type that an `MPI_Type_create_f90_` call gave.
-pub(super) fn parameterized_handle(datatype: &Datatype) -> Option<Id> {
+pub(crate) fn parameterized_handle(datatype: &Datatype) -> Option<Id> {
     use Combiner::{F90Complex, F90Integer, F90Real};
     let recipe = datatype
         .recipe()

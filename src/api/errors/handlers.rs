@@ -11,8 +11,9 @@ use crate::error::{Error, Owner, Result, Scope};
 use crate::handle::Id;
 use crate::sync::Shared;
 
-type Function<A, K> = unsafe extern "C-unwind" fn(*mut Handle<A, K>, *mut c_int, ...);
-type FunctionWithState<A, K> = unsafe extern "C-unwind" fn(Handle<A, K>, c_int, *mut c_void);
+pub(crate) type Function<A, K> = unsafe extern "C-unwind" fn(*mut Handle<A, K>, *mut c_int, ...);
+pub(crate) type FunctionWithState<A, K> =
+    unsafe extern "C-unwind" fn(Handle<A, K>, c_int, *mut c_void);
 
 /// Programs compare handles, so a handler keeps its own until every copy of it is freed.
 fn handle_of(handler: &Shared<Errhandler>) -> Result<Id> {
@@ -47,13 +48,13 @@ pub fn errhandler_free<A: Abi>(errhandler: HandleOut<A, Errhandler>) -> Result {
 fn create<A: Abi>(
     errhandler: HandleOut<A, Errhandler>,
     owner: Owner,
-    call: impl Fn(Id, c_int) + Send + Sync + 'static,
+    call: impl Fn(Id, c_int) -> c_int + Send + Sync + 'static,
 ) -> Result {
     let handler = Errhandler::User { owner, call: Box::new(call), held: (Id::NULL, 0).into() };
     handle_of(&Shared::new(handler)).map(|id| errhandler.set(id))
 }
 
-fn create_plain<A: Abi, K: Kind>(
+pub(crate) fn create_plain<A: Abi, K: Kind>(
     owner: Owner,
     function: Callback<Function<A, K>>,
     errhandler: HandleOut<A, Errhandler>,
@@ -61,11 +62,12 @@ fn create_plain<A: Abi, K: Kind>(
     let function = function.required()?;
     // SAFETY: the program gave us this function. A null pointer ends the optional arguments.
     create(errhandler, owner, move |object, mut code| unsafe {
-        function(&mut object.into(), &mut code, std::ptr::null::<c_void>())
+        function(&mut object.into(), &mut code, std::ptr::null::<c_void>());
+        code
     })
 }
 
-fn create_with_state<A: Abi, K: Kind>(
+pub(crate) fn create_with_state<A: Abi, K: Kind>(
     owner: Owner,
     function: Callback<FunctionWithState<A, K>>,
     destructor: Callback<Destructor>,
@@ -76,7 +78,8 @@ fn create_with_state<A: Abi, K: Kind>(
     let state = ExtraState::new(extra_state, destructor);
     // SAFETY: the program gave us this function and its state.
     create(errhandler, owner, move |object, code| unsafe {
-        function(object.into(), code, state.pointer())
+        function(object.into(), code, state.pointer());
+        code
     })
 }
 
@@ -139,35 +142,41 @@ pub(crate) fn handler_for(
     Ok(errhandler.clone())
 }
 
-fn scope_of<K: Object>(object: &K) -> &Scope {
-    object.scope().expect("only kinds with a handler have these calls")
+fn scope_of<'call, A: Abi, K: Object>(object: HandleArg<A, K>) -> Result<&'call Scope> {
+    match K::null_scope() {
+        Some(scope) if object.value.id() == Id::NULL => Ok(scope),
+        _ => Ok(object.get()?.scope().expect("only kinds with a handler have these calls")),
+    }
 }
 
 #[doc(alias("MPI_Comm_set_errhandler", "MPI_Win_set_errhandler", "MPI_Errhandler_set"))]
 #[doc(alias = "MPI_Session_set_errhandler")]
+#[doc(alias = "MPI_File_set_errhandler")]
 pub fn set_errhandler<A: Abi, K: Object>(
     object: HandleArg<A, K>,
     errhandler: &Shared<Errhandler>,
 ) -> Result {
-    let scope = scope_of::<K>(object.get()?);
+    let scope = scope_of(object)?;
     handler_for(scope.owner, errhandler).map(|handler| scope.set_handler(handler))
 }
 
 #[doc(alias("MPI_Comm_get_errhandler", "MPI_Win_get_errhandler", "MPI_Errhandler_get"))]
 #[doc(alias = "MPI_Session_get_errhandler")]
+#[doc(alias = "MPI_File_get_errhandler")]
 pub fn get_errhandler<A: Abi, K: Object>(
     object: HandleArg<A, K>,
     errhandler: HandleOut<A, Errhandler>,
 ) -> Result {
-    let handler = scope_of::<K>(object.get()?).handler();
+    let handler = scope_of(object)?.handler();
     errhandler.set(handler.as_ref().map_or(Ok(ERRORS_ARE_FATAL), handle_of)?);
     Ok(())
 }
 
 #[doc(alias("MPI_Comm_call_errhandler", "MPI_Win_call_errhandler"))]
 #[doc(alias = "MPI_Session_call_errhandler")]
+#[doc(alias = "MPI_File_call_errhandler")]
 pub fn call_errhandler<A: Abi, K: Object>(object: HandleArg<A, K>, errorcode: c_int) -> Result {
-    object.get()?;
+    scope_of(object)?;
     let text = explain::<A>(errorcode).1;
     let text = String::from_utf8_lossy(&text);
     Err(Error::requested(errorcode, &format!("the program raised error {errorcode}, '{text}'")))
