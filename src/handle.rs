@@ -1,7 +1,7 @@
 //! Handles: checked indices with a generation, the same under every ABI.
 
 use std::cell::UnsafeCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, OnceLock};
@@ -10,7 +10,7 @@ const INDEX_BITS: u32 = 24;
 const GENERATIONS: u32 = 1 << (Id::BITS - INDEX_BITS);
 
 /// Generation 0 holds the null handle, at index 0, and the predefined handles after it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(u32);
 
 impl Id {
@@ -90,6 +90,8 @@ struct Vacancies {
     /// Reused oldest first, which keeps a stale handle invalid for longest.
     freed: VecDeque<Id>,
     unused: usize,
+    /// How many pins a handle has, and whether it goes with the last.
+    pins: BTreeMap<Id, (usize, bool)>,
 }
 
 // SAFETY: a slot's value is written only while its id is `VACANT`, by the one thread that holds it.
@@ -97,7 +99,11 @@ unsafe impl<T: Send + Sync> Sync for Table<T> {}
 
 impl<T> Table<T> {
     pub const fn new(salt: u32) -> Self {
-        let vacancies = Mutex::new(Vacancies { freed: VecDeque::new(), unused: RESERVED });
+        let vacancies = Mutex::new(Vacancies {
+            freed: VecDeque::new(),
+            unused: RESERVED,
+            pins: BTreeMap::new(),
+        });
         Self {
             first: [const { Slot::vacant() }; FIRST],
             pages: [const { OnceLock::new() }; PAGES],
@@ -153,8 +159,31 @@ impl<T> Table<T> {
         slot.id.store(id.0, Release);
     }
 
+    /// Keeps a handle valid for a user's callback, even if the program frees it meanwhile.
+    pub fn pin(&'static self, id: Id) -> Pin
+    where
+        T: Send + Sync,
+    {
+        self.vacancies.lock().unwrap().pins.entry(id).or_default().0 += 1;
+        Pin(Box::new(move || {
+            let mut vacancies = self.vacancies.lock().unwrap();
+            let (pins, doomed) = vacancies.pins.remove(&id).expect("it is pinned");
+            if pins > 1 {
+                vacancies.pins.insert(id, (pins - 1, doomed));
+            } else if doomed {
+                drop(vacancies);
+                self.remove(id);
+            }
+        }))
+    }
+
+    /// A pinned handle goes later, and its value is not returned.
     pub fn remove(&self, id: Id) -> Option<T> {
         let mut vacancies = self.vacancies.lock().unwrap();
+        if let Some((_, doomed)) = vacancies.pins.get_mut(&id) {
+            *doomed = true;
+            return None;
+        }
         let slot = self.slot(id).filter(|slot| id != Id::NULL && slot.id.load(Relaxed) == id.0)?;
         slot.id.store(VACANT, Relaxed);
         if !id.is_predefined() {
@@ -173,6 +202,15 @@ impl<T> Table<T> {
     fn later_slot(&self, id: Id) -> Option<&Slot<T>> {
         let (page, offset) = locate(id)?;
         self.pages[page].get()?.get(offset)
+    }
+}
+
+/// See [`Table::pin`].
+pub struct Pin(Box<dyn Fn() + Send + Sync>);
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.0();
     }
 }
 
@@ -201,6 +239,18 @@ mod tests {
         assert_eq!(new.index(), old.index());
         assert_eq!((table.get(old), table.remove(old), table.get(new)), (None, None, Some(&"new")));
         assert_eq!((table.get(Id::NULL), table.get(Id::INVALID)), (None, None));
+    }
+
+    #[test]
+    fn a_pinned_handle_goes_with_its_last_pin() {
+        static TABLE: Table<u8> = Table::new(0);
+        let id = insert(&TABLE, 7);
+        let [first, second] = [TABLE.pin(id), TABLE.pin(id)];
+        TABLE.remove(id);
+        drop(first);
+        assert_eq!(TABLE.get(id), Some(&7));
+        drop(second);
+        assert_eq!(TABLE.get(id), None);
     }
 
     #[test]

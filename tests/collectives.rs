@@ -29,6 +29,11 @@ fn communicators_can_outnumber_boards() {
 }
 
 #[test]
+fn a_reduction_outlives_its_arguments() {
+    job("pressure", 3).arg("freed_arguments").run().succeeds();
+}
+
+#[test]
 fn ranks_that_disagree_get_errors_and_carry_on() {
     for ranks in [2, 4] {
         job("bad_transfers", ranks).arg("disagreement").run().succeeds();

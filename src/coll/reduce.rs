@@ -7,6 +7,7 @@ use super::board::{Pieces, Posts, Rounds};
 use super::fold::{fold, whole_units};
 use super::{Blocks, Call, Collective, Kind, Root, Signature, choose};
 use crate::datatype::{Buffer, Packed};
+use crate::handle::Pin;
 use crate::p2p::fill;
 use crate::reduce::Reducer;
 use crate::transport::shm::Board;
@@ -16,6 +17,8 @@ pub struct Operands {
     pub reducer: Reducer,
     pub input: Buffer,
     pub output: Buffer,
+    /// For the datatype handle that a user's operation is given.
+    pub _pin: Option<Pin>,
 }
 
 impl Operands {
@@ -34,7 +37,7 @@ impl Collective for Allreduce {
 
     #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
-        let Operands { reducer, input, output } = &self.0;
+        let Operands { reducer, input, output, .. } = &self.0;
         if call.team.is_inter() {
             return Box::pin(async {
                 let ours = call.reduce_to_leader(reducer, input).await;
@@ -59,7 +62,8 @@ impl Collective for Reduce {
 
     #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
-        let (Operands { reducer, input, output }, other_group) = (&self.0, call.team.partners());
+        let (Operands { reducer, input, output, .. }, other_group) =
+            (&self.0, call.team.partners());
         match self.1 {
             Root::Local(root) => {
                 let result = Packed::writing(output);
@@ -93,7 +97,7 @@ impl Collective for ReduceScatter {
 
     #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
-        let Operands { reducer, input, output } = &self.operands;
+        let Operands { reducer, input, output, .. } = &self.operands;
         let share = |rank: usize| self.bounds[rank]..self.bounds[rank + 1];
         if call.team.is_inter() {
             return Box::pin(async {

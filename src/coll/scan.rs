@@ -17,7 +17,7 @@ impl Collective for Scan {
 
     #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
-        let Operands { reducer, input, output: destination } = &self.operands;
+        let Operands { reducer, input, output: destination, .. } = &self.operands;
         let (team, rank, size) = (call.team, call.rank(), call.size());
         let (input, output) = (Packed::reading(input), Packed::writing(destination));
         let segments = Pieces::new(input.len, whole_units(reducer, choose::SCAN_SEGMENT));

@@ -87,6 +87,32 @@ static void many_communicators(void) {
     }
 }
 
+static void add_ints(void *in, void *inout, int *count, MPI_Datatype *type) {
+    int bytes;
+    MPI_Type_size(*type, &bytes);
+    for (size_t i = 0; i < *count * bytes / sizeof(int); i++) ((int *)inout)[i] += ((int *)in)[i];
+}
+
+/* Everything that a persistent reduction was made from is freed before it starts. */
+static void freed_arguments(void) {
+    int values[3] = {1, 2, 3};
+    MPI_Datatype triple, other;
+    MPI_Request request;
+    MPI_Comm comm;
+    MPI_Op add;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Op_create(add_ints, 1, &add);
+    MPI_Type_contiguous(3, MPI_INT, &triple);
+    MPI_Type_commit(&triple);
+    MPI_Allreduce_init(MPI_IN_PLACE, values, 1, triple, add, comm, MPI_INFO_NULL, &request);
+    MPI_Type_free(&triple), MPI_Op_free(&add), MPI_Comm_free(&comm);
+    MPI_Type_contiguous(1, MPI_INT, &other);
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(values[0] == size && values[2] == 3 * size);
+    MPI_Request_free(&request);
+}
+
 static void sleeping(void) {
     struct rusage before, after;
     getrusage(RUSAGE_SELF, &before);
@@ -99,6 +125,7 @@ static void sleeping(void) {
 
 int main(int argc, char **argv) {
     (void)argc;
-    struct scenario all[] = {SCENARIO(flood), SCENARIO(deep_queues), SCENARIO(absent_receiver), SCENARIO(many_communicators), SCENARIO(sleeping)};
+    struct scenario all[] = {SCENARIO(flood), SCENARIO(deep_queues), SCENARIO(absent_receiver), SCENARIO(many_communicators),
+                             SCENARIO(freed_arguments), SCENARIO(sleeping)};
     return run_scenario(argv, MPI_THREAD_SINGLE, all);
 }

@@ -4,7 +4,7 @@ use super::{ensure_apart, in_place, is_root, root_of};
 use crate::api::abi::Abi;
 use crate::api::args::{Address, Arg, Count, Counts, HandleArg, Peer, TypeArg};
 use crate::api::form::Form;
-use crate::api::kinds::{Comm, Op};
+use crate::api::kinds::{Comm, Datatype, Object, Op};
 use crate::coll::{Allreduce, Bounds, Broadcast, Operands, Reduce, ReduceScatter, Root, Scan};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -29,7 +29,8 @@ fn operands<A: Abi>(
     if !in_place {
         ensure_apart(&input, &output)?;
     }
-    Ok(Operands { reducer, input, output })
+    let pinned = matches!(**op, Op::User { .. }) && !handle.is_predefined();
+    Ok(Operands { reducer, input, output, _pin: pinned.then(|| Datatype::table().pin(handle)) })
 }
 
 pub fn allreduce<A: Abi>(
