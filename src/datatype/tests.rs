@@ -129,6 +129,20 @@ proptest! {
     }
 
     #[test]
+    fn stripes_hold_the_bytes_in_order(plan in plans(), count in counts(), cuts in vec(any::<Index>(), 0..4)) {
+        let Some(array) = Array::new(&plan, count, 4) else { return Ok(()) };
+        let bytes = array.map.bytes();
+        for piece in pieces(bytes.len(), &cuts) {
+            let mut striped = Vec::new();
+            for Stripe { offset, len, count, stride } in array.buffer.datatype().stripes(piece.start, piece.len()) {
+                let starts = (0..count as isize).map(|run| offset + run * stride);
+                striped.extend(starts.flat_map(|start| start..start + len as isize));
+            }
+            prop_assert_eq!(&striped, &bytes[piece]);
+        }
+    }
+
+    #[test]
     fn elements_are_counted_in_every_prefix(plan in plans(), cut in any::<Index>()) {
         use Measure::*;
         let (datatype, item) = plan.build();
