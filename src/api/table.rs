@@ -643,8 +643,8 @@ MPI_Win_detach PMPI_Win_detach running [win] (win: Handle<kinds::Win>, base: *mu
 MPI_Win_fence PMPI_Win_fence running [win] (assert: c_int, win: Handle<kinds::Win>) -> c_int => api::window::synchronisation::win_fence, (assert, win);
 MPI_Win_flush PMPI_Win_flush running [win] (rank: c_int, win: Handle<kinds::Win>) -> c_int => api::window::synchronisation::win_flush, (rank, win);
 MPI_Win_flush_all PMPI_Win_flush_all running [win] (win: Handle<kinds::Win>) -> c_int => api::window::synchronisation::win_flush_all, (win);
-MPI_Win_flush_local PMPI_Win_flush_local running [win] (rank: c_int, win: Handle<kinds::Win>) -> c_int => api::window::synchronisation::win_flush, (rank, win);
-MPI_Win_flush_local_all PMPI_Win_flush_local_all running [win] (win: Handle<kinds::Win>) -> c_int => api::window::synchronisation::win_flush_all, (win);
+MPI_Win_flush_local PMPI_Win_flush_local running [win] (rank: c_int, win: Handle<kinds::Win>) -> c_int => api::window::synchronisation::win_flush_local, (rank, win);
+MPI_Win_flush_local_all PMPI_Win_flush_local_all running [win] (win: Handle<kinds::Win>) -> c_int => api::window::synchronisation::win_flush_local_all, (win);
 MPI_Win_free PMPI_Win_free running [win] (win: *mut Handle<kinds::Win>) -> c_int => api::window::win_free::<A>, (win);
 MPI_Win_free_keyval PMPI_Win_free_keyval running [] (win_keyval: *mut c_int) -> c_int => api::attribute::win_free_keyval::<A>, (win_keyval);
 MPI_Win_fromint PMPI_Win_fromint anytime [] (win: c_int) -> Handle<kinds::Win> => api::interop::handle_from_int, (win);

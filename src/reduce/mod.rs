@@ -14,7 +14,7 @@ use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES};
 use crate::error::{Error, Result};
 use crate::handle::Id;
 use crate::sync::Shared;
-use kernel::Kernel;
+pub use kernel::Kernel;
 use user::UserReducer;
 
 /// An operand that must change layout does so in pieces of about this size, or of one item.
@@ -76,6 +76,18 @@ impl Builtin {
     pub fn is_for_windows_only(self) -> bool {
         matches!(self, Self::Replace | Self::NoOp)
     }
+
+    /// Also gives the packed bytes that cannot be split.
+    #[inline(always)]
+    pub fn kernel_for(self, datatype: &Datatype) -> Result<(Kernel, usize)> {
+        let kernel = match datatype.kind() {
+            Some(kind) => select::kernel(self, kind),
+            None if datatype.size() == 0 => select::kernel(Self::NoOp, Kind::Byte),
+            None => select::choice(self),
+        };
+        let kernel = kernel.ok_or_else(|| undefined(self, datatype))?;
+        Ok((kernel, datatype.kind().map_or(1, Kind::size)))
+    }
 }
 
 /// An operation on one datatype.
@@ -106,14 +118,8 @@ impl Reducer {
         let Op::Builtin(builtin) = **op else {
             return Ok(Self(Method::User(UserReducer::new(op, datatype, handle)?)));
         };
-        let kernel = match datatype.kind() {
-            Some(kind) => select::kernel(builtin, kind),
-            None if datatype.size() == 0 => select::kernel(Builtin::NoOp, Kind::Byte),
-            None => select::choice(builtin),
-        };
-        let kernel = kernel.ok_or_else(|| undefined(builtin, datatype))?;
-        let unit = datatype.kind().map_or(1, Kind::size) as u8;
-        Ok(Self(Method::Builtin { builtin, unit, kernel }))
+        let (kernel, unit) = builtin.kernel_for(datatype)?;
+        Ok(Self(Method::Builtin { builtin, unit: unit as u8, kernel }))
     }
 
     /// The packed bytes that cannot be split; at least 1.

@@ -137,6 +137,7 @@ impl Window {
                 regions: (flavor == Flavor::Dynamic).then(|| segment.regions(rank)),
                 remote: (takes_orders && rank != me).then(remote),
                 access: Default::default(),
+                unflushed: Default::default(),
             }
         };
         let targets = offers.iter().enumerate().map(target).collect();

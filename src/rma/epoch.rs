@@ -206,9 +206,9 @@ impl Window {
         match access {
             SHARED => self.release(targets, LockKind::Shared),
             EXCLUSIVE => self.release(targets, LockKind::Exclusive),
-            _ => {}
+            _ => fence(SeqCst),
         }
-        self.sync();
+        self.progress_now_and_then();
     }
 
     fn release(&self, targets: &[Target], kind: LockKind) {
@@ -220,16 +220,31 @@ impl Window {
     }
 
     #[inline(always)]
-    pub fn flush(&self) -> Result {
-        let locked = self.epochs.locks.load(Relaxed) > 0;
-        ensure!(locked, RmaSync, "MPI_Win_lock or MPI_Win_lock_all has not opened an epoch");
-        self.sync();
-        Ok(())
+    pub fn flush(&self, rank: usize) -> Result {
+        self.targets[rank].flush();
+        self.flush_local()
+    }
+
+    pub fn flush_all(&self) -> Result {
+        fence(SeqCst);
+        self.flush_local()
     }
 
     #[inline(always)]
+    pub fn flush_local(&self) -> Result {
+        let locked = self.epochs.locks.load(Relaxed) > 0;
+        ensure!(locked, RmaSync, "MPI_Win_lock or MPI_Win_lock_all has not opened an epoch");
+        self.progress_now_and_then();
+        Ok(())
+    }
+
     pub fn sync(&self) {
         fence(SeqCst);
+        self.progress_now_and_then();
+    }
+
+    #[inline(always)]
+    fn progress_now_and_then(&self) {
         let flushes = self.epochs.flushes.load(Relaxed).wrapping_add(1);
         self.epochs.flushes.store(flushes, Relaxed);
         if flushes.is_multiple_of(PROGRESS_INTERVAL) {

@@ -1,62 +1,75 @@
 //! A lock in shared memory for short sections, which readers pass without disturbing each other.
 
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::time::Duration;
 
 use crate::p2p::node;
 
-/// Readers spread over this many cache lines, all of which a writer looks at.
+/// Readers spread over this many doors, all of which a writer looks at. A door takes one reader at
+/// a time, so that leaving is a plain store.
 const DOORS: usize = 8;
 
 #[repr(align(64))]
-pub struct Line<T>(pub T);
+struct Flag(AtomicBool);
+
+impl Flag {
+    #[inline(always)]
+    fn raise(&self) {
+        while self.0.swap(true, SeqCst) {
+            self.wait_until_lowered();
+        }
+    }
+
+    #[inline(always)]
+    fn is_raised(&self) -> bool {
+        self.0.load(SeqCst)
+    }
+
+    #[inline(always)]
+    fn lower(&self) {
+        self.0.store(false, Release);
+    }
+
+    #[cold]
+    fn wait_until_lowered(&self) {
+        let mut patience = Patience::default();
+        while self.is_raised() {
+            patience.pause();
+        }
+    }
+}
 
 /// Its holders wait for nothing, so those who wait for it need make no progress.
 #[repr(C)]
 pub struct Gate {
-    closed: Line<AtomicBool>,
-    inside: [Line<AtomicU32>; DOORS],
+    writer: Flag,
+    doors: [Flag; DOORS],
 }
 
 impl Gate {
     /// `door` is any number that differs between processes.
     #[inline(always)]
     pub fn shared<T>(&self, door: usize, work: impl FnOnce() -> T) -> T {
-        let inside = &self.inside[door % DOORS].0;
-        loop {
-            inside.fetch_add(1, SeqCst);
-            if !self.closed.0.load(SeqCst) {
-                break;
-            }
-            inside.fetch_sub(1, Release);
-            self.wait_until_open();
+        let door = &self.doors[door % DOORS];
+        door.raise();
+        while self.writer.is_raised() {
+            door.lower();
+            self.writer.wait_until_lowered();
+            door.raise();
         }
         let value = work();
-        inside.fetch_sub(1, Release);
+        door.lower();
         value
     }
 
     #[inline]
     pub fn exclusive<T>(&self, work: impl FnOnce() -> T) -> T {
-        while self.closed.0.swap(true, SeqCst) {
-            self.wait_until_open();
-        }
-        let mut patience = Patience::default();
-        while self.inside.iter().any(|inside| inside.0.load(SeqCst) > 0) {
-            patience.pause();
-        }
+        self.writer.raise();
+        self.doors.iter().filter(|door| door.is_raised()).for_each(Flag::wait_until_lowered);
         let value = work();
-        self.closed.0.store(false, Release);
+        self.writer.lower();
         value
-    }
-
-    #[cold]
-    fn wait_until_open(&self) {
-        let mut patience = Patience::default();
-        while self.closed.0.load(Relaxed) {
-            patience.pause();
-        }
     }
 }
 

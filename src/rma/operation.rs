@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use super::gate::Gate;
 use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES};
 use crate::error::Result;
-use crate::handle::Id;
-use crate::reduce::{Builtin, Op, Reducer};
+use crate::reduce::{Builtin, Kernel, Op};
 use crate::sync::Shared;
 use crate::{ensure, fail};
 
@@ -15,7 +15,9 @@ type Comparand = [u8; 16];
 
 pub struct Operation<'call> {
     builtin: Builtin,
-    reducer: Reducer,
+    kernel: Kernel,
+    /// The packed bytes of one element.
+    pub(super) unit: usize,
     datatype: &'call Datatype,
     /// A compare-and-swap replaces the element only if it is this.
     expected: Option<Comparand>,
@@ -37,8 +39,8 @@ impl<'call> Operation<'call> {
         let Op::Builtin(builtin) = **op else {
             fail!(Op, "op is user-defined, but one-sided calls take only predefined operations");
         };
-        let reducer = Reducer::for_window(op, datatype, Id::NULL)?;
-        Ok(Self { builtin, reducer, datatype, expected: None })
+        let (kernel, unit) = builtin.kernel_for(datatype)?;
+        Ok(Self { builtin, kernel, unit, datatype, expected: None })
     }
 
     /// An atomic read.
@@ -56,12 +58,6 @@ impl<'call> Operation<'call> {
         compare.pack(0, &mut expected[..datatype.size()]);
         let replace = Self::new(Op::builtin(Builtin::Replace as usize), datatype)?;
         Ok(Self { expected: Some(expected), ..replace })
-    }
-
-    /// The packed bytes of one element.
-    #[inline(always)]
-    pub fn unit(&self) -> usize {
-        self.reducer.unit()
     }
 
     #[inline(always)]
@@ -99,58 +95,74 @@ impl<'call> Operation<'call> {
         }
         let differs = self.expected.is_some_and(|expected| !expected.starts_with(elements));
         if !self.only_reads() && !differs {
-            assert!(operand.len() == elements.len());
-            let out = elements.as_mut_ptr();
-            // SAFETY: both are equally long, and pieces are cut between elements.
-            unsafe { self.reducer.combine(out, operand.as_ptr(), out, operand.len()) }
+            self.combine(elements, operand);
         }
     }
 
-    /// Whether the processor can update these `len` bytes in one step.
     #[inline(always)]
-    pub(super) fn is_atomic_on(&self, element: *mut u8, len: usize) -> bool {
-        len == self.unit() && matches!(len, 1 | 2 | 4 | 8) && element.addr() & (len - 1) == 0
+    fn combine(&self, elements: &mut [u8], operand: &[u8]) {
+        assert!(operand.len() == elements.len());
+        let out = elements.as_mut_ptr();
+        // SAFETY: both are equally long, and pieces are cut between elements.
+        unsafe { (self.kernel)(out, operand.as_ptr(), out, operand.len()) }
     }
 
-    /// Updates one element, and returns the old one in the first bytes.
+    /// Updates the `len` bytes at `element` with one processor atomic, if they are fit for one.
     ///
     /// # Safety
-    /// [`Self::is_atomic_on`] holds, and all who use the element meanwhile do so atomically.
+    /// The bytes are writable, and whoever updates them in another way holds `gate` alone.
     #[inline(always)]
-    pub(super) unsafe fn apply_atomically(&self, element: *mut u8, operand: [u8; 8]) -> [u8; 8] {
+    pub(super) unsafe fn try_atomically(
+        &self,
+        element: *mut u8,
+        len: usize,
+        (gate, door): (&Gate, usize),
+        operand: &Buffer,
+        result: Option<&Buffer>,
+    ) -> bool {
         macro_rules! on {
             ($atomic:ty, $word:ty) => {{
+                let mut bytes = [0; size_of::<$word>()];
+                if !self.only_reads() {
+                    operand.pack(0, &mut bytes);
+                }
                 let word = |bytes: &[u8]| <$word>::from_ne_bytes(*bytes.first_chunk().unwrap());
-                // SAFETY: passed on from the caller.
+                let (given, kind) = (word(&bytes), self.datatype.kind());
+                // SAFETY: it is aligned; the rest is passed on from the caller.
                 let element = unsafe { <$atomic>::from_ptr(element.cast()) };
-                let given = word(&operand);
                 let combine = |old: $word| {
                     let mut new = old.to_ne_bytes();
-                    self.apply(&mut new, &given.to_ne_bytes(), &mut []);
+                    self.combine(&mut new, &bytes);
                     Some(word(&new))
                 };
-                let (Ok(old) | Err(old)) =
-                    match (self.builtin, self.datatype.kind(), &self.expected) {
-                        (_, _, Some(expected)) => {
-                            element.compare_exchange(word(expected), given, SeqCst, SeqCst)
+                let (Ok(old) | Err(old)) = gate.shared(
+                    door,
+                    #[inline(always)]
+                    || match (self.builtin, &self.expected) {
+                        (_, Some(old)) => {
+                            element.compare_exchange(word(old), given, SeqCst, SeqCst)
                         }
-                        (Builtin::NoOp, ..) => Ok(element.load(SeqCst)),
-                        (Builtin::Replace, ..) => Ok(element.swap(given, SeqCst)),
-                        (Builtin::Sum, Some(Kind::Integer(_)), _) => {
+                        (Builtin::NoOp, _) => Ok(element.load(SeqCst)),
+                        (Builtin::Replace, _) => Ok(element.swap(given, SeqCst)),
+                        (Builtin::Sum, _) if matches!(kind, Some(Kind::Integer(_))) => {
                             Ok(element.fetch_add(given, SeqCst))
                         }
                         _ => element.fetch_update(SeqCst, Relaxed, combine),
-                    };
-                let mut bytes = [0; 8];
-                bytes[..size_of::<$word>()].copy_from_slice(&old.to_ne_bytes());
-                bytes
+                    },
+                );
+                if let Some(result) = result {
+                    result.unpack(0, &old.to_ne_bytes());
+                }
             }};
         }
-        match self.unit() {
+        match len {
+            _ if len != self.unit || element.addr() & (len - 1) != 0 => return false,
             8 => on!(AtomicU64, u64),
             4 => on!(AtomicU32, u32),
             2 => on!(AtomicU16, u16),
-            _ => on!(AtomicU8, u8),
+            1 => on!(AtomicU8, u8),
+            _ => return false,
         }
+        true
     }
 }

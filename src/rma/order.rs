@@ -8,6 +8,7 @@ use std::slice::from_raw_parts_mut;
 use super::Operation;
 use super::gate::Gate;
 use crate::datatype::Buffer;
+use crate::error::Result;
 use crate::os::foreign::{Foreign, Stretch};
 
 /// The most bytes that are staged, mailed or updated at a time.
@@ -33,7 +34,7 @@ pub struct Staging {
 
 impl Access<'_> {
     pub fn unit(&self) -> usize {
-        self.operation.map_or(1, Operation::unit)
+        self.operation.map_or(1, |operation| operation.unit)
     }
 
     /// The piece that starts at `offset`, if it may take `most` bytes.
@@ -42,14 +43,15 @@ impl Access<'_> {
         offset..offset + if left <= most { left } else { most - most % self.unit() }
     }
 
-    /// Shows `work` that range of the given and the wanted data as plain bytes.
+    /// Shows `work` that range of the given and the wanted data as plain bytes. It says
+    /// whether it has done the piece.
     #[inline(always)]
-    pub fn staged<T>(
+    pub fn staged(
         &self,
         staging: &mut Staging,
         range: Range<usize>,
-        work: impl FnOnce(&[u8], &mut [u8]) -> T,
-    ) -> T {
+        work: impl FnOnce(&[u8], &mut [u8]) -> Result<bool>,
+    ) -> Result<bool> {
         // SAFETY: the range is within the buffer, which the program leaves to us.
         let within =
             |start: *mut u8| unsafe { from_raw_parts_mut(start.add(range.start), range.len()) };
@@ -68,9 +70,11 @@ impl Access<'_> {
             Some(start) => work(given, within(start)),
             None => {
                 staging.wanted.resize(range.len(), 0);
-                let value = work(given, &mut staging.wanted);
-                self.wanted.unpack(range.start, &staging.wanted);
-                value
+                let done = work(given, &mut staging.wanted)?;
+                if done {
+                    self.wanted.unpack(range.start, &staging.wanted);
+                }
+                Ok(done)
             }
         }
     }

@@ -20,10 +20,10 @@ use crate::p2p::node;
 
 /// How long a target may take to begin on an order.
 const ATTENTION: Duration = Duration::from_micros(3);
+/// Reading the clock would delay most answers, so we first look this many times.
+const GLANCES: usize = 32;
 /// The orders that go straight to the kernel after a target has let one lie.
 const BYPASSES: u32 = 16;
-/// Beyond this size, the kernel's one copy beats the mailbox's two.
-const LONG: usize = 16 << 10;
 
 pub struct Remote {
     mailbox: &'static Mailbox,
@@ -32,6 +32,14 @@ pub struct Remote {
     /// A program may lose the right at any time.
     refused: AtomicBool,
     bypasses_left: AtomicU32,
+}
+
+/// Who carries out an order. The first two may decline, and the piece is then tried again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Target,
+    Kernel,
+    Helper,
 }
 
 type Stretches = SmallVec<[Stretch; 4]>;
@@ -49,15 +57,18 @@ impl Remote {
             && [place, given, wanted].iter().all(|buffer| buffer.contiguous().is_some());
         let (mut staging, mut stretches, mut offset) = (Staging::default(), Stretches::new(), 0);
         while offset < access.len {
-            let long = plain && access.len - offset > LONG && self.kernel_allows();
-            let most = if long { MOST_BYTES } else { PIECE };
+            let route = self.route();
+            let most = if plain && route == Route::Kernel { MOST_BYTES } else { PIECE };
             let end = offset + list_stretches(access, offset, most, &mut stretches);
             let done = access.staged(&mut staging, offset..end, |given, wanted| {
-                let mut order = Order { stretches: &stretches, given, wanted, operation };
-                if long {
-                    self.by_kernel(&mut order, gate)
-                } else {
-                    self.deliver(&mut order, gate).map(|()| true)
+                let order = &mut Order { stretches: &stretches, given, wanted, operation };
+                match route {
+                    Route::Target => Ok(self.by_target(order)),
+                    Route::Kernel => self.by_kernel(order, gate),
+                    Route::Helper => {
+                        self.by_helper(order);
+                        Ok(true)
+                    }
                 }
             })?;
             if done {
@@ -67,38 +78,36 @@ impl Remote {
         Ok(())
     }
 
-    fn kernel_allows(&self) -> bool {
-        *self.readable.get_or_init(|| self.contact.is_readable()) && !self.refused.load(Relaxed)
-    }
-
-    fn deliver(&self, order: &mut Order, gate: &Gate) -> Result {
-        let bypasses = self.bypasses_left.load(Relaxed);
-        if bypasses > 0 {
-            self.bypasses_left.store(bypasses - 1, Relaxed);
-        } else if !node().is_crowded() && self.by_target(order) {
-            return Ok(());
+    fn route(&self) -> Route {
+        match self.bypasses_left.load(Relaxed) {
+            0 if !node().is_crowded() => return Route::Target,
+            left => self.bypasses_left.store(left.saturating_sub(1), Relaxed),
         }
-        if !(self.kernel_allows() && self.by_kernel(order, gate)?) {
-            self.by_helper(order);
-        }
-        Ok(())
+        let readable = *self.readable.get_or_init(|| self.contact.is_readable());
+        if readable && !self.refused.load(Relaxed) { Route::Kernel } else { Route::Helper }
     }
 
     /// Says whether the target took the order in time.
     fn by_target(&self, order: &mut Order) -> bool {
-        if !self.mailbox.post(order) {
-            return false;
+        let taken = self.mailbox.post(order) && (self.begins_in_time() || !self.mailbox.withdraw());
+        if taken {
+            self.wait_until(|| self.mailbox.collect(order.wanted));
+        } else {
+            self.bypasses_left.store(BYPASSES, Relaxed);
         }
-        let start = Instant::now();
-        while !self.mailbox.is_begun() {
+        taken
+    }
+
+    fn begins_in_time(&self) -> bool {
+        let mut since = None;
+        loop {
             // The target may be waiting for us in the same way.
-            if !serve_in_turn() && start.elapsed() > ATTENTION && self.mailbox.withdraw() {
-                self.bypasses_left.store(if self.kernel_allows() { BYPASSES } else { 0 }, Relaxed);
+            if (0..GLANCES).any(|_| !serve_in_turn() && self.mailbox.is_begun()) {
+                return true;
+            } else if since.get_or_insert_with(Instant::now).elapsed() > ATTENTION {
                 return false;
             }
         }
-        self.wait_until(|| self.mailbox.collect(order.wanted));
-        true
     }
 
     /// Says whether the kernel allowed it.

@@ -1,17 +1,19 @@
 //! One rank's part of a window, and the operations on it.
+//!
+//! A *place* is a buffer at an address from [`Target::locate`], which may be another process's.
 
-use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, fence};
 
 use super::Operation;
 use super::order::{Access, PIECE, Staging};
 use super::regions::Regions;
 use super::remote::Remote;
 use super::segment::Control;
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Run};
 use crate::error::Result;
-use crate::sync::Shared;
+use crate::sync::threaded;
 use crate::{ensure, fail};
 
 pub struct Target {
@@ -27,6 +29,8 @@ pub struct Target {
     pub(super) remote: Option<Remote>,
     /// Our own access epoch to it; see [`super::epoch`].
     pub(super) access: AtomicU8,
+    /// Whether plain stores to it may still be on their way. Only a lone thread keeps track.
+    pub(super) unflushed: AtomicBool,
 }
 
 impl Target {
@@ -35,65 +39,76 @@ impl Target {
         self.remote.is_none().then(|| with_exposed_provenance_mut(self.base))
     }
 
-    /// `count` items at `displacement`, if they lie within the window. Only this target's
-    /// operations may use the buffer.
+    /// Checks that `count` items at `displacement` lie within the window, and gives their address.
     #[inline(always)]
-    pub fn place(
-        &self,
-        displacement: i64,
-        count: usize,
-        datatype: &Shared<Datatype>,
-    ) -> Result<Buffer> {
+    pub fn locate(&self, displacement: i64, count: usize, datatype: &Datatype) -> Result<*mut u8> {
         let Some(len) = count.checked_mul(datatype.size()).filter(|&len| len as isize >= 0) else {
             fail!(Count, "{count} elements are more than a window can hold");
         };
-        if len == 0 {
-            return Ok(Buffer::EMPTY);
+        let offset = (displacement as usize).checked_mul(self.unit);
+        let end = offset.and_then(|offset| offset.checked_add(len));
+        let is_plain = datatype.is_dense() && datatype.true_bounds().lower == 0;
+        if !(is_plain && end.is_some_and(|end| end <= self.size)) && len > 0 {
+            self.check_bounds(displacement, count, datatype)?;
         }
-        let (start, bounds) =
-            (i128::from(displacement) * self.unit as i128, datatype.true_bounds());
-        let last_item = (count - 1) as i128 * datatype.extent() as i128;
-        let span = start + bounds.lower as i128 + last_item.min(0)
-            ..start + bounds.upper as i128 + last_item.max(0);
-        let base = with_exposed_provenance_mut(self.base.wrapping_add(start as usize));
-        // SAFETY: it is returned only if the program has exposed all of it.
-        let place = unsafe { Buffer::new(base, count, datatype) };
-        if span.start < 0 || span.end > self.size as i128 || displacement < 0 {
-            self.check_attached(displacement, span, &place)?;
-        }
-        Ok(place)
+        Ok(with_exposed_provenance_mut(self.base.wrapping_add(offset.unwrap_or(0))))
     }
 
     /// A dynamic window has no size, so every access to one comes here.
     #[inline(never)]
-    fn check_attached(&self, displacement: i64, span: Range<i128>, place: &Buffer) -> Result {
-        let (Self { rank, size, .. }, Range { start, end }) = (self, span);
+    fn check_bounds(&self, displacement: i64, count: usize, datatype: &Datatype) -> Result {
+        let Self { rank, size, unit, .. } = *self;
+        ensure!(displacement >= 0, Disp, "target_disp is {displacement}, which is negative");
+        let (offset, bounds) = (i128::from(displacement) * unit as i128, datatype.true_bounds());
+        let last_item = (count - 1) as i128 * datatype.extent() as i128;
+        let start = offset + bounds.lower as i128 + last_item.min(0);
+        let end = offset + bounds.upper as i128 + last_item.max(0);
         let Some(regions) = self.regions else {
-            ensure!(displacement >= 0, Disp, "target_disp is {displacement}, which is negative");
-            fail!(
+            let within = start >= 0 && end <= size as i128;
+            ensure!(
+                within,
                 RmaRange,
                 "the access spans bytes {start} to {end}, but rank {rank} exposes {size}"
             );
+            return Ok(());
         };
         let covers = |start: usize, len| regions.cover(self.door, start..start + len);
-        let mut runs = place.datatype().runs(0, place.len());
+        let covers_run =
+            |run: Run| covers((offset as usize).wrapping_add_signed(run.offset), run.len);
         let attached = start >= 0
             && end <= isize::MAX as i128
             && (covers(start as usize, (end - start) as usize)
-                || runs.all(|run| {
-                    covers(place.base().addr().wrapping_add_signed(run.offset), run.len)
-                }));
+                || datatype.runs(0, count * datatype.size()).all(covers_run));
         ensure!(
             attached,
             RmaRange,
-            "rank {rank} has not attached all that the access touches between {start:#x} and {end:#x}"
+            "rank {rank} has not attached all that the access touches from {start:#x} to {end:#x}"
         );
         Ok(())
     }
 
     #[inline(always)]
+    fn note_stores(&self) {
+        if !threaded() {
+            self.unflushed.store(true, Relaxed);
+        }
+    }
+
+    /// Gets and processor atomics need no full fence, which would cost as much as they do.
+    #[inline(always)]
+    pub(super) fn flush(&self) {
+        if self.unflushed.load(Relaxed) {
+            self.unflushed.store(false, Relaxed);
+        } else if !threaded() {
+            return fence(Acquire);
+        }
+        fence(SeqCst);
+    }
+
+    #[inline(always)]
     pub fn put(&self, place: &Buffer, origin: &Buffer) -> Result {
         ensure_room(origin, "origin", place, "target")?;
+        self.note_stores();
         match &self.remote {
             None => place.copy_from(origin),
             Some(remote) => {
@@ -130,36 +145,23 @@ impl Target {
     ) -> Result {
         ensure_room(origin, "origin", place, "target")?;
         result.map_or(Ok(()), |result| ensure_room(place, "target", result, "result"))?;
-        let wanted = result.unwrap_or(&Buffer::EMPTY);
         let len = if operation.only_reads() { place.len() } else { origin.len() };
-        if len < place.len() && result.is_some() {
-            self.fetch(place, wanted)?;
+        let gate = (&self.control.gate, self.door);
+        if let (None, Some(element)) = (&self.remote, place.contiguous())
+            && len == place.len()
+            // SAFETY: the place is within the window, and every update passes the gate.
+            && unsafe { operation.try_atomically(element, len, gate, origin, result) }
+        {
+            return Ok(());
         }
-        match place.contiguous() {
-            Some(element) if self.remote.is_none() && operation.is_atomic_on(element, len) => {
-                let mut operand = [0; 8];
-                origin.pack(0, &mut operand[..origin.len()]);
-                // SAFETY: it has just been checked, and the gate keeps other updates out.
-                let update = || unsafe { operation.apply_atomically(element, operand) };
-                let old = self.control.gate.shared(self.door, update);
-                result.inspect(|result| result.unpack(0, &old[..len]));
-                Ok(())
-            }
-            _ => self.update_in_pieces(&Access {
-                place,
-                len,
-                given: origin,
-                wanted,
-                operation: Some(operation),
-            }),
-        }
-    }
-
-    /// The result holds all of the target, even where the origin is shorter.
-    #[cold]
-    #[inline(never)]
-    fn fetch(&self, place: &Buffer, result: &Buffer) -> Result {
-        self.update(place, &Operation::fetch(place.datatype())?, &Buffer::EMPTY, Some(result))
+        let wanted = result.unwrap_or(&Buffer::EMPTY);
+        self.update_in_pieces(&Access {
+            place,
+            len,
+            given: origin,
+            wanted,
+            operation: Some(operation),
+        })
     }
 
     #[inline(never)]
@@ -167,10 +169,16 @@ impl Target {
         let (&Access { place, len, .. }, gate) = (access, &self.control.gate);
         let operation = access.operation.expect("it is an update");
         ensure!(
-            len % operation.unit() == 0,
+            len.is_multiple_of(operation.unit),
             Type,
             "the origin ends within an element of the target"
         );
+        if len < place.len() && !access.wanted.is_empty() {
+            // The result holds all of the target, even where the origin is shorter.
+            let fetch = Operation::fetch(place.datatype())?;
+            self.update(place, &fetch, &Buffer::EMPTY, Some(access.wanted))?;
+        }
+        self.note_stores();
         if let Some(remote) = &self.remote {
             return remote.perform(access, gate);
         }
@@ -195,7 +203,8 @@ impl Target {
             };
             access.staged(&mut staging, piece.clone(), |operand, result| {
                 gate.exclusive(|| update(operand, result));
-            });
+                Ok(true)
+            })?;
             offset = piece.end;
         }
         Ok(())

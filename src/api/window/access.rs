@@ -12,19 +12,37 @@ use crate::reduce::{Builtin, Op};
 use crate::rma::{Operation, Target};
 use crate::sync::Shared;
 
-/// The target and the place in it, or `None` for `MPI_PROC_NULL`.
+/// Gives `access` the target and the place in it, unless the rank is `MPI_PROC_NULL`.
 #[inline(always)]
-fn locate<A: Abi>(
+fn reach<A: Abi>(
     win: &Win,
     rank: Arg<Peer>,
     displacement: i64,
     count: usize,
     datatype: TypeArg<A>,
-) -> Result<Option<(&Target, Buffer)>> {
+    access: impl FnOnce(&Target, &Buffer) -> Result,
+) -> Result {
     let datatype = datatype.for_count(count)?;
-    let Some(rank) = win.rank(rank)? else { return Ok(None) };
+    let Some(rank) = win.rank(rank)? else { return Ok(()) };
     let target = win.window.accessible(rank)?;
-    Ok(Some((target, target.place(displacement, count, datatype)?)))
+    let base = target.locate(displacement, count, datatype)?;
+    // SAFETY: the program has exposed these bytes, and the target knows whose they are.
+    access(target, &unsafe { Buffer::new(base, count, datatype) })
+}
+
+/// An empty access may have any datatype, even none.
+#[inline(always)]
+fn update(
+    target: &Target,
+    place: &Buffer,
+    op: &Shared<Op>,
+    origin: &Buffer,
+    result: Option<&Buffer>,
+) -> Result {
+    if place.is_empty() && origin.is_empty() {
+        return Ok(());
+    }
+    target.update(place, &Operation::new(op, place.datatype())?, origin, result)
 }
 
 #[inline(always)]
@@ -57,11 +75,15 @@ pub fn put<A: Abi>(
     form: Form<A>,
 ) -> Result {
     let origin = buffer(origin_addr, origin_count, origin_datatype)?;
-    if let Some((target, place)) =
-        locate(win, target_rank, target_disp, target_count.get()?, target_datatype)?
-    {
-        target.put(&place, &origin)?;
-    }
+    reach(
+        win,
+        target_rank,
+        target_disp,
+        target_count.get()?,
+        target_datatype,
+        #[inline(always)]
+        |target, place| target.put(place, &origin),
+    )?;
     conclude(win, form)
 }
 
@@ -79,15 +101,20 @@ pub fn get<A: Abi>(
     form: Form<A>,
 ) -> Result {
     let origin = buffer(origin_addr, origin_count, origin_datatype)?;
-    if let Some((target, place)) =
-        locate(win, target_rank, target_disp, target_count.get()?, target_datatype)?
-    {
-        target.get(&place, &origin)?;
-    }
+    reach(
+        win,
+        target_rank,
+        target_disp,
+        target_count.get()?,
+        target_datatype,
+        #[inline(always)]
+        |target, place| target.get(place, &origin),
+    )?;
     conclude(win, form)
 }
 
 #[doc(alias = "MPI_Raccumulate")]
+#[inline(always)]
 pub fn accumulate<A: Abi>(
     origin_addr: Address,
     origin_count: Count,
@@ -102,12 +129,15 @@ pub fn accumulate<A: Abi>(
 ) -> Result {
     ensure!(has_operand(op), Op, "op is MPI_NO_OP, which is only for calls that fetch");
     let origin = buffer(origin_addr, origin_count, origin_datatype)?;
-    if let Some((target, place)) =
-        locate(win, target_rank, target_disp, target_count.get()?, target_datatype)?
-        && !origin.is_empty()
-    {
-        target.update(&place, &Operation::new(op, target_datatype.committed()?)?, &origin, None)?;
-    }
+    reach(
+        win,
+        target_rank,
+        target_disp,
+        target_count.get()?,
+        target_datatype,
+        #[inline(always)]
+        |target, place| update(target, place, op, &origin, None),
+    )?;
     conclude(win, form)
 }
 
@@ -133,20 +163,19 @@ pub fn get_accumulate<A: Abi>(
         Buffer::EMPTY
     };
     let result = buffer(result_addr, result_count, result_datatype)?;
-    if let Some((target, place)) =
-        locate(win, target_rank, target_disp, target_count.get()?, target_datatype)?
-        && !(origin.is_empty() && place.is_empty())
-    {
-        target.update(
-            &place,
-            &Operation::new(op, target_datatype.committed()?)?,
-            &origin,
-            Some(&result),
-        )?;
-    }
+    reach(
+        win,
+        target_rank,
+        target_disp,
+        target_count.get()?,
+        target_datatype,
+        #[inline(always)]
+        |target, place| update(target, place, op, &origin, Some(&result)),
+    )?;
     conclude(win, form)
 }
 
+#[inline(always)]
 pub fn fetch_and_op<A: Abi>(
     origin_addr: Address,
     result_addr: Address,
@@ -159,12 +188,18 @@ pub fn fetch_and_op<A: Abi>(
     let element = datatype.committed()?;
     let origin = origin_addr.buffer(0, has_operand(op).into(), element)?;
     let (result, operation) = (result_addr.buffer(0, 1, element)?, Operation::new(op, element)?);
-    let Some((target, place)) = locate(win, target_rank, target_disp, 1, datatype)? else {
-        return Ok(());
-    };
-    target.update(&place, &operation, &origin, Some(&result))
+    reach(
+        win,
+        target_rank,
+        target_disp,
+        1,
+        datatype,
+        #[inline(always)]
+        |target, place| target.update(place, &operation, &origin, Some(&result)),
+    )
 }
 
+#[inline(always)]
 pub fn compare_and_swap<A: Abi>(
     origin_addr: Address,
     compare_addr: Address,
@@ -177,8 +212,13 @@ pub fn compare_and_swap<A: Abi>(
     let element = datatype.committed()?;
     let (origin, result) = (origin_addr.buffer(0, 1, element)?, result_addr.buffer(0, 1, element)?);
     let operation = Operation::compare_and_swap(element, &compare_addr.buffer(0, 1, element)?)?;
-    let Some((target, place)) = locate(win, target_rank, target_disp, 1, datatype)? else {
-        return Ok(());
-    };
-    target.update(&place, &operation, &origin, Some(&result))
+    reach(
+        win,
+        target_rank,
+        target_disp,
+        1,
+        datatype,
+        #[inline(always)]
+        |target, place| target.update(place, &operation, &origin, Some(&result)),
+    )
 }

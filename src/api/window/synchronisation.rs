@@ -83,15 +83,23 @@ pub fn win_unlock_all(win: &Shared<Win>) -> Result {
     win.window.unlock_all()
 }
 
-#[doc(alias = "MPI_Win_flush_local")]
 #[inline(always)]
 pub fn win_flush(rank: Arg<Peer>, win: &Shared<Win>) -> Result {
-    win.rank(rank)?.map_or(Ok(()), |_| win.window.flush())
+    let Some(rank) = win.rank(rank)? else { return Ok(()) };
+    win.window.flush(rank)
 }
 
-#[doc(alias = "MPI_Win_flush_local_all")]
 pub fn win_flush_all(win: &Shared<Win>) -> Result {
-    win.window.flush()
+    win.window.flush_all()
+}
+
+#[inline(always)]
+pub fn win_flush_local(rank: Arg<Peer>, win: &Shared<Win>) -> Result {
+    win.rank(rank)?.map_or(Ok(()), |_| win.window.flush_local())
+}
+
+pub fn win_flush_local_all(win: &Shared<Win>) -> Result {
+    win.window.flush_local()
 }
 
 pub fn win_sync(win: &Shared<Win>) -> Result {
