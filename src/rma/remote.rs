@@ -18,12 +18,16 @@ use crate::fail;
 use crate::os::foreign::{MOST_BYTES, MOST_STRETCHES, Stretch};
 use crate::p2p::node;
 
-/// How long a target may take to begin on an order.
-const ATTENTION: Duration = Duration::from_micros(3);
+/// How long a target may take to begin on an order. The kernel's cost grows with the bytes, so
+/// the wait may too.
+fn attention(bytes: usize) -> Duration {
+    Duration::from_nanos(3000 + bytes.min(1 << 20) as u64 / 20)
+}
+
 /// Reading the clock would delay most answers, so we first look this many times.
 const GLANCES: usize = 32;
-/// The orders that go straight to the kernel after a target has let one lie.
-const BYPASSES: u32 = 16;
+/// After a target has let an order lie, the next ones bypass it: twice as many each time, up to this.
+const MOST_BYPASSES: u32 = 64;
 
 pub struct Remote {
     mailbox: &'static Mailbox,
@@ -31,6 +35,7 @@ pub struct Remote {
     readable: OnceLock<bool>,
     /// A program may lose the right at any time.
     refused: AtomicBool,
+    bypasses: AtomicU32,
     bypasses_left: AtomicU32,
 }
 
@@ -46,8 +51,8 @@ type Stretches = SmallVec<[Stretch; 4]>;
 
 impl Remote {
     pub fn new(mailbox: &'static Mailbox, contact: Contact) -> Self {
-        let (readable, refused, bypasses_left) = Default::default();
-        Self { mailbox, contact, readable, refused, bypasses_left }
+        let (readable, refused, bypasses, bypasses_left) = Default::default();
+        Self { mailbox, contact, readable, refused, bypasses, bypasses_left }
     }
 
     #[inline(never)]
@@ -63,7 +68,7 @@ impl Remote {
             let done = access.staged(&mut staging, offset..end, |given, wanted| {
                 let order = &mut Order { stretches: &stretches, given, wanted, operation };
                 match route {
-                    Route::Target => Ok(self.by_target(order)),
+                    Route::Target => Ok(self.by_target(order, attention(access.len - offset))),
                     Route::Kernel => self.by_kernel(order, gate),
                     Route::Helper => {
                         self.by_helper(order);
@@ -88,23 +93,26 @@ impl Remote {
     }
 
     /// Says whether the target took the order in time.
-    fn by_target(&self, order: &mut Order) -> bool {
-        let taken = self.mailbox.post(order) && (self.begins_in_time() || !self.mailbox.withdraw());
+    fn by_target(&self, order: &mut Order, limit: Duration) -> bool {
+        let taken =
+            self.mailbox.post(order) && (self.begins_within(limit) || !self.mailbox.withdraw());
         if taken {
             self.wait_until(|| self.mailbox.collect(order.wanted));
-        } else {
-            self.bypasses_left.store(BYPASSES, Relaxed);
         }
+        let bypasses =
+            if taken { 0 } else { (2 * self.bypasses.load(Relaxed)).clamp(1, MOST_BYPASSES) };
+        self.bypasses.store(bypasses, Relaxed);
+        self.bypasses_left.store(bypasses, Relaxed);
         taken
     }
 
-    fn begins_in_time(&self) -> bool {
+    fn begins_within(&self, limit: Duration) -> bool {
         let mut since = None;
         loop {
             // The target may be waiting for us in the same way.
             if (0..GLANCES).any(|_| !serve_in_turn() && self.mailbox.is_begun()) {
                 return true;
-            } else if since.get_or_insert_with(Instant::now).elapsed() > ATTENTION {
+            } else if since.get_or_insert_with(Instant::now).elapsed() > limit {
                 return false;
             }
         }

@@ -110,7 +110,7 @@ impl Target {
         ensure_room(origin, "origin", place, "target")?;
         self.note_stores();
         match &self.remote {
-            None => place.copy_from(origin),
+            None => copy(origin, place),
             Some(remote) => {
                 let (len, wanted) = (origin.len(), &Buffer::EMPTY);
                 let access = Access { place, len, given: origin, wanted, operation: None };
@@ -124,7 +124,7 @@ impl Target {
     pub fn get(&self, place: &Buffer, origin: &Buffer) -> Result {
         ensure_room(place, "target", origin, "origin")?;
         match &self.remote {
-            None => origin.copy_from(place),
+            None => copy(place, origin),
             Some(remote) => {
                 let (len, given) = (place.len(), &Buffer::EMPTY);
                 let access = Access { place, len, given, wanted: origin, operation: None };
@@ -208,6 +208,18 @@ impl Target {
             offset = piece.end;
         }
         Ok(())
+    }
+}
+
+/// One word is the commonest access, and at a known length it needs no call.
+#[inline(always)]
+fn copy(from: &Buffer, to: &Buffer) {
+    let mut word = [0; size_of::<u64>()];
+    if from.len() == word.len() {
+        from.pack(0, &mut word);
+        to.unpack(0, &word);
+    } else {
+        to.copy_from(from);
     }
 }
 
