@@ -5,6 +5,13 @@ from dataclasses import dataclass
 KIB = 1 << 10
 MIB = 1 << 20
 START = "start_to_exit"
+WINDOW_SIZES = {
+    "put": [8, 200_000],
+    "get": [8, 200_000],
+    "accumulate": [8, 200_000],
+    "fetch_add": [8],
+    "fence": [8, 200_000],
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,14 @@ CASES = [
         reduce_scatter=[8, 64 * KIB, 3_000_000],
         scan=[8, 80_000],
         iallreduce=[8, 160_000],
+    ),
+    *_family(
+        "windows",
+        **{
+            f"{flavor}_{operation}": sizes
+            for flavor in ("allocated", "shared", "created", "dynamic")
+            for operation, sizes in WINDOW_SIZES.items()
+        },
     ),
     *_family(
         "crowded",

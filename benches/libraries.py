@@ -15,7 +15,14 @@ from samples import ANY, Samples, classify
 SOURCES = Path(__file__).with_name("programs")
 OUTPUT = jobs.ROOT / "target/bench"
 PROGRAMS = {
-    "measure": ["measure.c", "distance.c", "point_to_point.c", "datatypes.c", "collectives.c"],
+    "measure": [
+        "measure.c",
+        "distance.c",
+        "point_to_point.c",
+        "datatypes.c",
+        "collectives.c",
+        "windows.c",
+    ],
     "start": ["start.c"],
     "footprint": ["footprint.c"],
 }

@@ -13,6 +13,7 @@ PROGRAMS = {
     "IMB-MPI1": ["-iter", "10"],
     "IMB-NBC": ["-iter", "5"],
     "IMB-P2P": ["-iter", "10", "-pause", "0"],
+    "IMB-RMA": ["-iter", "5"],
 }
 RANKS = [2, 5]
 SECONDS = 300
