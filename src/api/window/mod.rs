@@ -14,6 +14,7 @@ use super::communicator::CommArg;
 use super::info::Hints;
 use super::kinds::{Group, Info};
 use super::memory::alignment;
+use super::session::{MEMORY_KINDS_KEY, memory_kinds};
 use crate::attribute::{Attributes, Value};
 use crate::error::{Class, Owner, Result, Scope};
 use crate::info::Text;
@@ -208,6 +209,7 @@ pub fn win_set_info(win: &Shared<Win>, info: Hints) -> Result {
 }
 
 pub fn win_get_info<A: Abi>(win: &Shared<Win>, info_used: HandleOut<A, Info>) -> Result {
-    let entries = win.hints.entries().clone();
-    info_used.create(Shared::new(entries.into()))
+    let info = Info::from(win.hints.entries().clone());
+    info.set(MEMORY_KINDS_KEY, memory_kinds(win.window.group()));
+    info_used.create(Shared::new(info))
 }
