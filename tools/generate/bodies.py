@@ -6,7 +6,7 @@ from pathlib import Path
 
 from signatures import Signature
 
-FUNCTION = re.compile(r"^((?:#\[.*\]\n)*)pub fn (\w+)(<[^(]*>)?\(([^{]*)\{", re.MULTILINE)
+FUNCTION = re.compile(r"^((?:#\[[^]]*\]\n)*)pub fn (\w+)(<[^(]*>)?\(([^{]*)\{", re.MULTILINE)
 FRAMEWORK = {"abi", "args", "codes", "entry", "form", "kinds", "table"}
 
 
