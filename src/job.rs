@@ -6,9 +6,10 @@ use std::sync::OnceLock;
 use crate::error::{Doing, Result};
 use crate::os::handover::{self, Giver};
 use crate::transport::shm::Node;
-use crate::{coll, p2p, pmi};
+use crate::transport::{self, Identity};
+use crate::{coll, error, p2p, pmi};
 
-const ADDRESS_KEY: &str = "cohort-memory";
+const NAME_KEY: &str = "cohort-job";
 
 /// `None` in a singleton.
 static LAUNCHER: OnceLock<Option<pmi::Client>> = OnceLock::new();
@@ -27,34 +28,40 @@ pub fn join() -> Result<&'static Node> {
     let launcher = pmi::Client::join()?;
     let launcher = LAUNCHER.get_or_init(|| launcher).as_ref();
     let (rank, size) = launcher.map_or((0, 1), |launcher| (launcher.rank(), launcher.size()));
-    let memory = match launcher.filter(|_| size > 1) {
+    let (name, memory) = match launcher.filter(|_| size > 1) {
         Some(launcher) => share_memory(launcher)?,
-        None => Node::allocate(1)?,
+        None => (handover::random_name().doing("name the job")?, Node::allocate(1)?),
     };
     let node = Node::attach(memory, rank as u32, size)?;
+    transport::start(Identity { job: name as u64, rank: rank as u32 }, size);
     p2p::start(node)?;
     coll::configure()?;
     Ok(node)
 }
 
-fn share_memory(launcher: &pmi::Client) -> Result<OwnedFd> {
+/// Also gives every rank one random name for the job.
+fn share_memory(launcher: &pmi::Client) -> Result<(u128, OwnedFd)> {
     if launcher.rank() > 0 {
         launcher.barrier()?;
-        let address = launcher.get(ADDRESS_KEY)?;
-        return handover::take(&address)
+        let name = launcher.get(NAME_KEY)?.parse();
+        let name = name.map_err(|_| error!(Other, "the launcher has garbled '{NAME_KEY}'"))?;
+        return handover::take(&handover::address(name))
+            .map(|memory| (name, memory))
             .doing("reach rank 0 (all ranks must be on one host, in one network namespace)");
     }
     let giver = Giver::listen().doing("open a Unix socket")?;
     let memory = Node::allocate(launcher.size())?;
-    launcher.put(ADDRESS_KEY, &giver.address)?;
+    launcher.put(NAME_KEY, &giver.name.to_string())?;
     launcher.barrier()?;
     (1..launcher.size())
         .try_for_each(|_| giver.give(memory.as_fd()))
         .doing("pass shared memory to a rank")?;
-    Ok(memory)
+    Ok((giver.name, memory))
 }
 
 pub fn leave() -> Result {
+    p2p::finish_foreign_sends();
+    pmi::stand_in::dismiss();
     launcher().map_or(Ok(()), pmi::Client::finalize)
 }
 

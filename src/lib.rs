@@ -6,6 +6,7 @@ pub mod coll;
 pub mod comm;
 pub mod construct;
 pub mod datatype;
+pub mod dynamic;
 pub mod error;
 pub mod group;
 pub mod handle;

@@ -138,6 +138,7 @@ fn start_world(wanted: ThreadLevel, abi: &str) -> Result<ThreadLevel> {
         *comm.name.lock() = Comm::PREDEFINED[id.index() - 1].into();
         Comm::define(id, Shared::new(comm));
     }
+    super::dynamic::meet_parent(Comm::table().get(WORLD).expect("it has been defined"))?;
     PHASE.store(RUNNING, Release);
     Ok(level)
 }

@@ -2,16 +2,15 @@
 
 use std::hash::Hasher;
 
+use super::group_of;
 use crate::comm::Comm;
 use crate::datatype::Buffer;
 use crate::error::Result;
-use crate::group::Group;
-use crate::p2p::{Channel, Context, MAX_TAG, Mode, Status, node, wait_until};
-use crate::sync::Shared;
-use crate::transport::Process;
+use crate::p2p::{Channel, Context, MAX_TAG, Mode, Status};
+use crate::transport::{Identity, Process};
 
 pub struct Introduction {
-    channel: Channel,
+    context: Context,
     tag: u32,
 }
 
@@ -28,11 +27,12 @@ impl Introduction {
     }
 
     fn new(context: Context, tag: u32) -> Self {
-        let everyone = Shared::new(Group::range(0, node().processes(), node().me));
-        Self {
-            channel: Channel::new(context.for_construction(), node().me as usize, everyone),
-            tag,
-        }
+        Self { context: context.for_construction(), tag }
+    }
+
+    /// The channel whose one peer is `peer`, for the messages of `sender`.
+    fn channel(&self, peer: Process, sender: Identity) -> Channel {
+        Channel::new(self.context.for_sender(sender), 0, group_of([peer]))
     }
 
     pub fn send(&self, to: Process, words: &[u64]) -> Result {
@@ -50,21 +50,23 @@ impl Introduction {
         other_work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let mut bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let request = self.channel.lock().request(None)?;
+        let channel = self.channel(to, Identity::own());
+        let request = channel.lock().request(None)?;
         // SAFETY: the bytes outlive the request.
         let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
-        self.channel.lock().start_send(request, Mode::Standard, to as usize, self.tag, 0, &buffer);
+        channel.lock().start_send(request, Mode::Standard, 0, self.tag, 0, &buffer);
         let outcome = other_work();
         request.wait(&mut Status::default()).and(outcome)
     }
 
     pub fn receive(&self, from: Process) -> Result<Vec<u64>> {
-        let (source, tag) = (Some(from as usize), Some(self.tag));
-        let mut status = wait_until(Some(self.channel.lane), || self.channel.probe(source, tag));
+        let (channel, source, tag) =
+            (self.channel(from, Identity::of(from)), Some(0), Some(self.tag));
+        let mut status = channel.wait_for_message(source, || channel.probe(source, tag))?;
         let mut bytes = vec![0; status.bytes];
         // SAFETY: the bytes outlive the call.
         let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
-        self.channel.receive(source, tag, buffer, &mut status)?;
+        channel.receive(source, tag, buffer, &mut status)?;
         Ok(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
     }
 }

@@ -2,27 +2,26 @@
 //!
 //! Groups that do not overlap can share one context, so a split needs only one.
 
+mod bridge;
 mod edges;
 mod introduction;
 mod memory;
 mod streams;
 
+pub use bridge::{Way, bridge};
 pub use edges::{Edge, deliver_edges};
 pub use introduction::Introduction;
 pub use memory::{ABSENT, share_memory};
 pub use streams::with_streams;
 
-use std::iter::once;
-
 use crate::coll::{Call, Kind, Signature};
 use crate::comm::Comm;
-use crate::ensure;
-use crate::error::{Class, Errhandler, Error, Result};
+use crate::error::{Errhandler, Result};
 use crate::group::Group;
 use crate::p2p::{Context, Waiting, block_on, node};
 use crate::sync::Shared;
 use crate::topology::Topology;
-use crate::transport::Process;
+use crate::transport::{Identity, Process};
 
 pub fn group_of(processes: impl IntoIterator<Item = Process>) -> Shared<Group> {
     Shared::new(Group::new(processes.into_iter().collect(), node().me))
@@ -136,44 +135,14 @@ pub fn create_among(
     Ok(Some(Comm::new(context, group.clone(), None, handler)))
 }
 
-/// Joins `local`'s group to another. The rank `leader` passes the way to the other group's leader,
-/// or the reason why there is none, which then fails its whole group.
-pub fn bridge(
-    local: &Comm,
-    leader: usize,
-    way: Option<Result<(Introduction, Process)>>,
-) -> Result<Comm> {
-    let traded = way.map_or(Ok(Vec::new()), |way| {
-        let ((introduction, other_leader), context) = (way?, Context::fresh().0);
-        let ours: Vec<_> = once(context).chain(local.group().processes().map(u64::from)).collect();
-        let mut theirs = introduction.trade(other_leader, &ours)?;
-        theirs[0] = theirs[0].min(context);
-        Ok::<_, Error>(theirs)
-    });
-    let mut words = traded.clone().unwrap_or_default();
-    let class = traded.as_ref().err().map_or(0, |error| error.class() as u64);
-    let (class, words) = collectively(local, async |call| {
-        let news = call.broadcast_words(&[words.len() as u64, class], leader).await;
-        words.resize(news[0] as usize, 0);
-        (news[1], call.broadcast_words(&words, leader).await)
-    })?;
-    traded?;
-    let Some((&context, processes)) = words.split_first() else {
-        let message = format_args!("the local leader, rank {leader}, met this error");
-        return Err(Error::new(Class::ALL[class as usize], message));
-    };
-    let remote = group_of(processes.iter().map(|&process| process as Process));
-    ensure!(!remote.overlaps(local.group()), Comm, "the local and remote groups overlap");
-    Ok(Comm::new(Context(context), local.group().clone(), Some(remote), local.scope.handler()))
-}
-
 /// The group that passes `high` goes second; between equals, the lower first process goes first.
 pub fn merge(parent: &Comm, remote: &Group, high: bool) -> Result<Comm> {
     let (context, other_is_high) = collectively(parent, async |call| {
         (agree_on_context(call, true).await, call.trade_words(&[high.into()], 1).await[0] != 0)
     })?;
     let local = parent.group();
-    let local_first = (high, local.process(0)) < (other_is_high, remote.process(0));
+    let local_first =
+        (high, Identity::of(local.process(0))) < (other_is_high, Identity::of(remote.process(0)));
     let (first, second) = if local_first { (&**local, remote) } else { (remote, &**local) };
     Ok(Comm::new(
         context,

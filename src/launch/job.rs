@@ -5,16 +5,15 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{self, Pid, Rlimit, Signal, WaitOptions, WaitStatus};
+use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 use super::guard::Guard;
 use super::options::Options;
 use super::output::Output;
-use super::program::{CANNOT_RUN, Located};
-use super::rank::{Original, Place, Rank};
-use super::world::World;
+use super::rank::Rank;
+use super::server::{Order, Server};
+use super::starter::Starter;
 use super::{Failure, descendants, signals};
-use crate::ensure;
 use crate::error::{Doing, Result};
 use crate::os::cpus::{self, Resource};
 
@@ -51,7 +50,8 @@ enum Event {
 
 struct Job {
     guard: Guard,
-    world: World,
+    starter: Starter,
+    server: Server,
     output: Output,
     phase: Phase,
     phase_ends: Option<Instant>,
@@ -70,8 +70,9 @@ pub fn run(options: &Options, guard: Guard) -> Result<u8, Failure> {
     let allowed = cpus::allowed();
     let cpu_sets = options.binding.sets(size, &allowed, Resource::sharers)?;
     let mut job = Job {
+        starter: Starter::new(guard.signals.original_mask, options.prepend_rank)?,
         guard,
-        world: World::new(size, size.max(allowed.len())),
+        server: Server::new(options.universe_size),
         output: Output::new().doing("examine stdout and stderr")?,
         phase: Phase::Running,
         phase_ends: None,
@@ -80,7 +81,12 @@ pub fn run(options: &Options, guard: Guard) -> Result<u8, Failure> {
         interrupted: false,
         status: 0,
     };
-    if let Err(failure) = job.start(&programs, size, &cpu_sets, options.prepend_rank) {
+    job.starter.admit(size, &job.output)?;
+    if programs.is_empty() {
+        job.starter.adopt(&mut job.server, &mut job.output)?;
+    } else if let Err(failure) =
+        job.starter.start(&mut job.server, &mut job.output, &programs, &cpu_sets, None)
+    {
         job.fail(failure);
     }
     job.guard.step_aside();
@@ -90,49 +96,11 @@ pub fn run(options: &Options, guard: Guard) -> Result<u8, Failure> {
     Ok(job.status)
 }
 
-/// Raises our soft limit on descriptors, and returns the limit as it was.
-fn allow_descriptors(ranks: usize, per_rank: usize) -> Result<Rlimit> {
-    const SPARE: usize = 24;
-    let original = process::getrlimit(process::Resource::Nofile);
-    let (need, most) = (ranks * per_rank + SPARE, original.maximum.unwrap_or(u64::MAX));
-    ensure!(
-        need as u64 <= most,
-        Other,
-        "{ranks} ranks need {need} descriptors, but the hard limit (ulimit -Hn) is {most}"
-    );
-    let raised = Rlimit { current: original.maximum, ..original };
-    process::setrlimit(process::Resource::Nofile, raised).doing("raise the descriptor limit")?;
-    Ok(original)
-}
-
 impl Job {
-    fn start(
-        &mut self,
-        programs: &[Located],
-        size: usize,
-        cpu_sets: &[Vec<usize>],
-        prepend_rank: bool,
-    ) -> Result<(), Failure> {
-        let descriptor_limit = allow_descriptors(size, 1 + self.output.descriptors_per_rank())?;
-        let original = Original { signal_mask: self.guard.signals.original_mask, descriptor_limit };
-        let mut cpu_sets = cpu_sets.iter().map(Vec::as_slice).cycle();
-        for (appnum, located) in programs.iter().enumerate() {
-            for _ in 0..located.program.ranks {
-                let rank = self.world.ranks.len();
-                let label = if prepend_rank { format!("[{rank}] ") } else { String::new() };
-                let started = self.output.connect(&label).and_then(|[stdout, stderr]| {
-                    let mut command = located.command();
-                    command.stdout(stdout).stderr(stderr);
-                    Rank::start(command, Place { rank, size, appnum }, cpu_sets.next(), original)
-                });
-                self.world.ranks.push(started.map_err(|error| {
-                    let name = located.program.name().display();
-                    let message = format!("could not start '{name}' as rank {rank}: {error}");
-                    Failure::new(CANNOT_RUN, message)
-                })?);
-            }
-        }
-        Ok(())
+    fn spawn(&mut self, order: Order) -> Result<(), Failure> {
+        let sender = order.sender;
+        let outcome = self.starter.spawn(&mut self.server, &mut self.output, order)?;
+        Ok(self.server.settle(sender, outcome)?)
     }
 
     fn step(&mut self) -> Result {
@@ -157,11 +125,18 @@ impl Job {
                 Event::Room => {}
             }
         }
-        if let Some(rank) = self.world.absentee() {
+        for order in std::mem::take(&mut self.server.orders) {
+            if self.phase == Phase::Running
+                && let Err(failure) = self.spawn(order)
+            {
+                self.fail(failure);
+            }
+        }
+        if let Some(rank) = self.server.absentee() {
             self.fail(rank.failure(1, "exited without calling MPI_Init, where other ranks wait"));
         }
         let trailing = match self.phase {
-            Phase::Running => self.world.ranks.iter().all(|rank| rank.exited),
+            Phase::Running => self.server.ranks.iter().all(|rank| rank.exited),
             // The silence starts again.
             Phase::Trailing => !events.is_empty() || self.output.is_congested(),
             _ => false,
@@ -182,7 +157,7 @@ impl Job {
             fds.push(PollFd::from_borrowed_fd(fd, flags));
         };
         watch(Event::Signal, self.guard.signals.as_fd(), PollFlags::IN);
-        for (index, rank) in self.world.ranks.iter().enumerate() {
+        for (index, rank) in self.server.ranks.iter().enumerate() {
             if let Some(socket) = &rank.socket {
                 watch(Event::Request(index), socket.as_fd(), PollFlags::IN);
             }
@@ -207,7 +182,7 @@ impl Job {
     fn meet_deadlines(&mut self) {
         let now = Instant::now();
         if let Some((_, index)) = self.lost.take_if(|(at, _)| *at <= now) {
-            let failure = self.world.ranks[index].failure(1, "ended without calling MPI_Finalize");
+            let failure = self.server.ranks[index].failure(1, "ended without calling MPI_Finalize");
             self.blame(index, failure);
         }
         if let Some((_, limit)) = self.timeout.take_if(|(at, _)| *at <= now) {
@@ -307,7 +282,7 @@ impl Job {
             let signal = (!caught.from_keyboard).then_some(caught.signal);
             self.interrupt(Failure::new(signals::status(number), message), signal);
         } else {
-            self.world.ranks.iter().for_each(|rank| rank.signal(caught.signal));
+            self.server.ranks.iter().for_each(|rank| rank.signal(caught.signal));
         }
         Ok(())
     }
@@ -326,11 +301,11 @@ impl Job {
     }
 
     fn bury(&mut self, pid: Pid, status: WaitStatus) {
-        let is_it = |rank: &Rank| rank.child == pid && !rank.exited;
+        let is_it = |rank: &Rank| rank.child == Some(pid) && !rank.exited;
         // Any other child is an orphan that we adopted.
-        let Some(index) = self.world.ranks.iter().position(is_it) else { return };
-        self.world.ranks[index].exited = true;
-        match self.world.catch_up(index).and_then(|()| self.world.ranks[index].judge(status)) {
+        let Some(index) = self.server.ranks.iter().position(is_it) else { return };
+        self.server.ranks[index].exited = true;
+        match self.server.catch_up(index).and_then(|()| self.server.ranks[index].judge(status)) {
             Ok(code) if self.status == 0 && self.phase == Phase::Running => self.status = code,
             Ok(_) => {}
             Err(failure) => self.blame(index, failure),
@@ -338,17 +313,17 @@ impl Job {
     }
 
     fn serve(&mut self, index: usize) {
-        if let Err(failure) = self.world.catch_up(index) {
+        if let Err(failure) = self.server.catch_up(index) {
             self.blame(index, failure);
         }
-        if self.world.ranks[index].socket.is_none() {
+        if self.server.ranks[index].socket.is_none() {
             self.lose(index);
         }
     }
 
     /// The rank's MPI program is gone. Its exit, or its wrapper's, should soon say why.
     fn lose(&mut self, index: usize) {
-        let rank = &mut self.world.ranks[index];
+        let rank = &mut self.server.ranks[index];
         rank.wrapped = None;
         if rank.in_mpi {
             self.lost.get_or_insert((Instant::now() + LAST_WORDS, index));

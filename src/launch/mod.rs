@@ -12,7 +12,9 @@ mod options;
 mod output;
 mod program;
 mod rank;
+mod server;
 mod signals;
+mod starter;
 mod world;
 
 use std::io::{self, Write, stderr, stdout};

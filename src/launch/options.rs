@@ -10,10 +10,11 @@ use std::{env, vec};
 use super::binding::Binding;
 use super::program::{Inherit, Program};
 use crate::error::Result;
+use crate::pmi::stand_in;
 use crate::{ensure, error, fail};
 
 /// More than any one machine has a use for: a larger count is a slip of the finger.
-const MAX_RANKS: usize = 4096;
+pub const MAX_RANKS: usize = 4096;
 
 pub enum Request {
     Run(Options),
@@ -23,9 +24,11 @@ pub enum Request {
 
 #[derive(Default)]
 pub struct Options {
+    /// None if we are a [`stand_in`].
     pub programs: Vec<Program>,
     pub binding: Binding,
     pub prepend_rank: bool,
+    pub universe_size: Option<usize>,
     pub timeout: Option<Duration>,
 }
 
@@ -42,6 +45,9 @@ struct Defaults {
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Request> {
     let mut words = arguments.collect::<Vec<_>>().into_iter().peekable();
     let (mut options, mut defaults) = (Options::default(), Defaults::default());
+    if words.next_if(|word| word == stand_in::FLAG).is_some() {
+        return Ok(Request::Run(Options { timeout: timeout()?, ..options }));
+    }
     loop {
         let mut program = Program::default();
         while let Some(word) = words.next_if(|word| word.as_bytes().starts_with(b"-")) {
@@ -128,6 +134,7 @@ impl<'a> Flag<'a> {
                 all.variables.push((crate::settings::MEMORY_KINDS.into(), self.value()?));
             }
             "ppn" => all.ranks_per_host = Some(self.count()?),
+            "usize" => job.universe_size = Some(self.count()?),
             "bind-to" => job.binding = self.text()?.parse()?,
             "l" | "prepend-rank" => job.prepend_rank = true,
             "oversubscribe" | "allow-run-as-root" => {}
@@ -191,7 +198,7 @@ fn split_assignment(word: &OsStr) -> (OsString, Option<OsString>) {
 }
 
 /// Decides without a name lookup, which hangs or fails in many containers.
-fn is_this_machine(host: &str) -> bool {
+pub fn is_this_machine(host: &str) -> bool {
     let system = rustix::system::uname();
     let own = system.nodename().to_string_lossy();
     let is_short_for = |short: &str, long: &str| {

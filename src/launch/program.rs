@@ -23,12 +23,14 @@ pub enum Inherit {
     Only(Vec<String>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     /// The program's name and its arguments.
     pub command: Vec<OsString>,
     pub ranks: usize,
     pub directory: Option<PathBuf>,
+    /// Directories to look in before `PATH`.
+    pub search: Vec<PathBuf>,
     pub inherit: Option<Inherit>,
     /// Later ones win.
     pub variables: Vec<(OsString, OsString)>,
@@ -49,7 +51,7 @@ impl Program {
     /// Looks on `PATH` and then in the working directory, as Intel's and Open MPI's launchers do.
     pub fn locate(&self) -> Result<Located<'_>, Failure> {
         let directory = self.directory.as_deref().map(enterable).transpose()?;
-        let mut places = Vec::new();
+        let mut places = self.search.clone();
         if !self.name().as_bytes().contains(&b'/') {
             let own = self.variables.iter().rfind(|(name, _)| name == "PATH");
             let search = own.map(|(_, value)| value.clone()).or_else(|| env::var_os("PATH"));

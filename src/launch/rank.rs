@@ -1,5 +1,6 @@
 //! One process of a job: how it starts, and what its exit means.
 
+use std::fmt;
 use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -33,17 +34,41 @@ pub struct Original {
 /// A rank's place in its `MPI_COMM_WORLD`.
 #[derive(Clone, Copy)]
 pub struct Place {
+    /// Spawned worlds count from 1.
+    pub world: usize,
     pub rank: usize,
     pub size: usize,
     pub appnum: usize,
 }
 
+impl Place {
+    /// What `-prepend-rank` puts before each line.
+    pub fn label(&self) -> String {
+        match *self {
+            Self { world: 0, rank, .. } => format!("[{rank}] "),
+            Self { world, rank, .. } => format!("[{world},{rank}] "),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self { world: 0, rank, .. } => write!(f, "rank {rank}"),
+            Self { world, rank, .. } => write!(f, "rank {rank} of spawned world {world}"),
+        }
+    }
+}
+
 pub struct Rank {
     pub place: Place,
-    pub child: Pid,
+    /// `None` for the process that started us as its stand-in.
+    pub child: Option<Pid>,
     pub exited: bool,
     pub socket: Option<OwnedFd>,
     pub reader: Reader,
+    /// The parts so far of an order to spawn.
+    pub order: Vec<u8>,
     /// Between `MPI_Init` and `MPI_Finalize`.
     pub in_mpi: bool,
     /// A wrapper script may run several MPI programs in turn.
@@ -67,7 +92,7 @@ impl Rank {
         command.env("PMI_FD", far.as_raw_fd().to_string());
         command.envs(RANK_VARIABLES.map(|name| (name, place.rank.to_string())));
         command.envs(SIZE_VARIABLES.map(|name| (name, place.size.to_string())));
-        if place.rank != 0 {
+        if (place.world, place.rank) != (0, 0) {
             command.stdin(Stdio::null());
         }
         let affinity = cpus.map(|cpus| {
@@ -91,22 +116,33 @@ impl Rank {
         };
         // SAFETY: `prepare` only makes system calls.
         let child = Pid::from_child(&unsafe { command.pre_exec(prepare) }.spawn()?);
-        Ok(Self {
+        Ok(Self::new(place, Some(child), socket))
+    }
+
+    /// The process at the other end of our stdin.
+    pub fn adopt() -> io::Result<Self> {
+        let socket = fcntl_dupfd_cloexec(io::stdin(), 0)?;
+        Ok(Self::new(Place { world: 0, rank: 0, size: 1, appnum: 0 }, None, socket))
+    }
+
+    fn new(place: Place, child: Option<Pid>, socket: OwnedFd) -> Self {
+        Self {
             place,
             child,
             exited: false,
             socket: Some(socket),
             reader: Reader::default(),
+            order: Vec::new(),
             in_mpi: false,
             inits: 0,
             wrapped: None,
-        })
+        }
     }
 
     /// Notes who sent the waiting message. A wrapper keeps the socket open when its program dies,
     /// so that program has to be watched itself.
     pub fn watch_sender(&mut self) {
-        let sender = self.sender().filter(|&sender| sender != self.child);
+        let sender = self.sender().filter(|&sender| Some(sender) != self.child);
         self.wrapped = sender.and_then(|pid| process::pidfd_open(pid, PidfdFlags::empty()).ok());
     }
 
@@ -126,15 +162,15 @@ impl Rank {
 
     /// Signals the MPI program, and spares a wrapper, which may have no handler.
     pub fn signal(&self, signal: Signal) {
-        let _ = match &self.wrapped {
-            Some(program) => process::pidfd_send_signal(program, signal),
-            None if self.exited => Ok(()),
-            None => process::kill_process(self.child, signal),
+        let _ = match (&self.wrapped, self.child) {
+            (Some(program), _) => process::pidfd_send_signal(program, signal),
+            (None, Some(child)) if !self.exited => process::kill_process(child, signal),
+            _ => Ok(()),
         };
     }
 
     pub fn failure(&self, status: u8, what: &str) -> Failure {
-        Failure::new(status, format!("rank {} {what}", self.place.rank))
+        Failure::new(status, format!("{} {what}", self.place))
     }
 
     /// The rank's exit status, unless its exit must end the job.

@@ -3,19 +3,18 @@
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
-use rustix::net::sockopt::socket_peercred;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
-use rustix::process::geteuid;
 use rustix::rand::{GetRandomFlags, getrandom};
+
+use super::local;
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
 
@@ -23,7 +22,6 @@ pub struct Giver {
     listener: UnixListener,
     /// [`address`] makes the address from it.
     pub name: u128,
-    pub address: String,
 }
 
 pub fn random_name() -> io::Result<u128> {
@@ -39,12 +37,7 @@ pub fn address(name: u128) -> String {
 impl Giver {
     pub fn listen() -> io::Result<Self> {
         let name = random_name()?;
-        let address = address(name);
-        Ok(Self {
-            listener: UnixListener::bind_addr(&SocketAddr::from_abstract_name(&address)?)?,
-            name,
-            address,
-        })
+        Ok(Self { listener: local::listen(&address(name))?, name })
     }
 
     pub fn has_taker_within(&self, limit: Duration) -> bool {
@@ -54,12 +47,7 @@ impl Giver {
 
     /// Waits for one taker. Other users are turned away.
     pub fn give(&self, descriptor: BorrowedFd) -> io::Result<()> {
-        let taker = loop {
-            let (taker, _) = self.listener.accept()?;
-            if is_same_user(&taker)? {
-                break taker;
-            }
-        };
+        let taker = local::accept(&self.listener)?;
         let (mut space, descriptors) = ([MaybeUninit::uninit(); SPACE], [descriptor]);
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
@@ -71,10 +59,7 @@ impl Giver {
 }
 
 pub fn take(address: &str) -> io::Result<OwnedFd> {
-    let giver = UnixStream::connect_addr(&SocketAddr::from_abstract_name(address)?)?;
-    if !is_same_user(&giver)? {
-        return Err(io::ErrorKind::PermissionDenied.into());
-    }
+    let giver = local::dial(address)?;
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let flags = RecvFlags::CMSG_CLOEXEC;
@@ -84,8 +69,4 @@ pub fn take(address: &str) -> io::Result<OwnedFd> {
         _ => None,
     });
     descriptor.ok_or_else(|| io::Error::other("no descriptor arrived"))
-}
-
-fn is_same_user(peer: &UnixStream) -> io::Result<bool> {
-    Ok(socket_peercred(peer)?.uid == geteuid())
 }

@@ -1,9 +1,11 @@
 //! System calls and what the machine offers.
 
+pub mod background;
 pub mod copy;
 pub mod cpus;
 pub mod foreign;
 pub mod handover;
 pub mod library;
+pub mod local;
 pub mod memory;
 pub mod yielding;

@@ -10,10 +10,11 @@ use crate::datatype::Buffer;
 use crate::error::{Result, Scope};
 use crate::group::Group;
 use crate::sync::{Shared, threaded};
-use crate::transport::LANES;
+use crate::transport::{Identity, LANES};
 
 /// Keeps one communicator's messages from another's. From the top: the process that made it, that
 /// process's serial number, the lane, and the purpose. Nobody has to agree that one is free.
+/// Each job counts from a random place, so two jobs' contexts meet with odds of one in 2^60 each.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Context(pub u64);
 
@@ -35,6 +36,17 @@ impl Context {
             (u64::from(node().me) << Self::SERIAL_BITS | serial) * Self::STEP
                 + lane * Self::PURPOSES,
         )
+        .shifted(Identity::own().job)
+    }
+
+    fn shifted(self, steps: u64) -> Self {
+        Self(self.0.wrapping_add(steps.wrapping_mul(Self::STEP)))
+    }
+
+    /// For one sender's messages, among processes that have no ranks in common.
+    pub fn for_sender(self, Identity { job, rank }: Identity) -> Self {
+        const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
+        self.shifted(job.wrapping_add(rank.into()).wrapping_mul(SCATTER))
     }
 
     pub fn for_collectives(self) -> Self {
@@ -72,12 +84,21 @@ pub struct Channel {
     pub rank: u32,
     /// The ranks that we address.
     pub peers: Shared<Group>,
+    /// Whether any of them is in another job.
+    pub spans_jobs: bool,
 }
 
 impl Channel {
     pub fn new(context: Context, rank: usize, peers: Shared<Group>) -> Self {
-        let lane = Lane::open((context.0 / Context::PURPOSES) as usize % LANES);
-        Self { lane, context, rank: rank as u32, peers }
+        let index = (context.0 / Context::PURPOSES) as usize % LANES;
+        let lane = Lane::open(index);
+        Self {
+            lane,
+            context,
+            rank: rank as u32,
+            spans_jobs: lane.reaches_out(index, &peers),
+            peers,
+        }
     }
 
     #[inline(always)]

@@ -65,11 +65,11 @@ impl Engine {
     #[inline(always)]
     pub fn drain_all(&mut self) -> bool {
         let (mut moved, mut index) = (false, 0);
-        while let Some(peer) = self.transport.sender(index) {
-            moved |= self.transport.peek(peer).is_some() && self.drain(peer);
+        while let Some(peer) = self.transport.near.sender(index) {
+            moved |= self.transport.near.peek(peer).is_some() && self.drain(peer);
             index += 1;
         }
-        moved
+        moved | (self.transport.far.is_some() && self.drain_foreign())
     }
 
     #[inline(never)]
@@ -152,6 +152,12 @@ impl Protocol {
                 self.deliver_arrival(index, &arrival);
             }
         }
+    }
+
+    /// Takes the posted receive at `index` out of matching.
+    pub fn withdraw(&mut self, index: Index, envelope: Envelope) {
+        let position = self.posted.find_exact(envelope, |posted| posted.index == index);
+        self.posted.remove(position.expect("a posted receive is in the queue"));
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+use super::foreign::Awaited;
 use super::header::Header;
 use super::inbound::{Arrival, Inflow, Posted};
 use super::matching::Queue;
@@ -14,8 +15,8 @@ use super::task::Task;
 use crate::error::Result;
 use crate::settings;
 use crate::sync::Lock;
-use crate::transport::shm::{Endpoint, Node};
-use crate::transport::{LANES, Process};
+use crate::transport::shm::Node;
+use crate::transport::{LANES, Process, Router};
 
 struct Setup {
     node: &'static Node,
@@ -55,7 +56,7 @@ impl Lane {
         ALL[index].get_or_init(|| {
             let Setup { node, eager_limit, unexpected_limit } = *setup();
             // SAFETY: each lane is opened once.
-            let transport = unsafe { Endpoint::new(node, index) };
+            let transport = unsafe { Router::new(node, index) };
             let protocol = Protocol {
                 slots: Slots::new(index),
                 peers: Peers((0..node.processes()).map(|_| None).collect()),
@@ -74,7 +75,7 @@ impl Lane {
 }
 
 pub struct Engine {
-    pub transport: Endpoint,
+    pub transport: Router,
     pub protocol: Protocol,
 }
 
@@ -95,6 +96,7 @@ pub struct Protocol {
     pub cancelling: FxHashMap<Numbered, Index>,
     /// The peers that we have asked to send only offers.
     pub throttled: Vec<Process>,
+    pub awaited: FxHashMap<Index, Awaited>,
     pub unexpected_bytes: usize,
     pub unexpected_limit: usize,
     pub eager_limit: usize,
@@ -110,11 +112,16 @@ impl Peers {
 
     #[inline(always)]
     pub fn get(&mut self, process: Process) -> &mut Peer {
-        #[cold]
-        fn new() -> Box<Peer> {
-            Box::default()
+        if !matches!(self.0.get(process as usize), Some(Some(_))) {
+            self.meet(process as usize);
         }
-        self.0[process as usize].get_or_insert_with(new)
+        self.0[process as usize].as_mut().unwrap()
+    }
+
+    #[cold]
+    fn meet(&mut self, process: usize) {
+        self.0.resize_with(self.0.len().max(process + 1), || None);
+        self.0[process] = Some(Box::default());
     }
 }
 

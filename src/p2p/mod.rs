@@ -2,6 +2,7 @@
 
 mod buffered;
 mod channel;
+mod foreign;
 mod header;
 mod inbound;
 mod lane;
@@ -18,6 +19,7 @@ mod task;
 
 pub use buffered::{Attachment, SendBuffer};
 pub use channel::{Channel, Context, Message, Mode};
+pub use foreign::finish_foreign_sends;
 pub use lane::{node, start};
 pub use payload::fill;
 pub use port::Port;

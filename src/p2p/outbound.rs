@@ -22,8 +22,12 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
+    pub fn request(&self) -> Option<Index> {
+        self.send.as_ref().map(|&(index, _)| index)
+    }
+
     fn finish(self, slots: &mut Slots) {
-        self.send.inspect(|&(index, _)| slots.advance(index));
+        self.request().inspect(|&index| slots.advance(index));
     }
 }
 
@@ -138,8 +142,11 @@ impl Engine {
                 header.kind = Kind::Offer;
             }
             let (kind, total) = (header.kind, header.len());
-            let len =
-                if kind.carries_data() { (total - *sent).min(transport.piece(total)) } else { 0 };
+            let len = if kind.carries_data() {
+                (total - *sent).min(transport.piece(process, total))
+            } else {
+                0
+            };
             let write =
                 |payload: &mut [u8]| send.iter().for_each(|(_, data)| fill(payload, data, *sent));
             let Some(len) = transport.send(process, &header.encode(), len, write) else { break };
@@ -188,8 +195,7 @@ impl Protocol {
             Undo::Nothing => {}
             Undo::Posted(envelope) => {
                 slot.status.cancelled = true;
-                let position = self.posted.find_exact(envelope, |posted| posted.index == index);
-                self.posted.remove(position.expect("a posted receive is in the queue"));
+                self.withdraw(index, envelope);
                 self.slots.advance(index);
             }
             Undo::Announced { peer, envelope, number } => {

@@ -7,7 +7,6 @@ use super::{Channel, Mode, Request, Status, Waiting};
 use crate::datatype::Buffer;
 use crate::error::{Result, Scope};
 use crate::sync::{Guard, Shared};
-use crate::transport::Transport;
 
 /// A channel whose lane is locked. Drop it before waiting.
 pub struct Port<'channel> {
@@ -63,6 +62,9 @@ impl Port<'_> {
             self.channel.wanted(source, tag),
             buffer,
         );
+        if self.channel.spans_jobs {
+            self.engine.watch_senders(request.index(), &self.channel.peers);
+        }
         self.engine.flush();
     }
 

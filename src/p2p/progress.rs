@@ -105,6 +105,7 @@ impl Waiter {
 
     fn give_way(&mut self) {
         if let Some(sleeper) = &mut self.sleeper {
+            super::foreign::prepare_to_sleep();
             return sleeper.rest(node().doorbell(node().me));
         }
         let (start, last) = self.yielding.get_or_insert_with(|| [Instant::now(); 2].into());

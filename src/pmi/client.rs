@@ -5,15 +5,20 @@ use std::os::fd::OwnedFd;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::ioctl_fionread;
 
 use super::environment::{Seat, take_seat};
-use super::wire::{MAX_KEY, MAX_VALUE, Message, OUR_LAUNCHER, Reader, escape, unescape};
+use super::spawn::{self, MAX_ORDER, Spawn};
+use super::wire::{
+    MAX_KEY, MAX_LINE, MAX_NAME, MAX_VALUE, Message, OUR_LAUNCHER, Reader, escape, unescape,
+    unescape_bytes,
+};
 use crate::ensure;
 use crate::error::{Doing, Result};
 
-/// Each method but `rank`, `size` and `job_name` costs one round trip to the launcher.
+/// Each method that can fail costs one round trip to the launcher.
 pub struct Client {
     socket: OwnedFd,
     /// Held from a request to its reply.
@@ -22,6 +27,7 @@ pub struct Client {
     size: usize,
     job_name: String,
     launcher_is_ours: bool,
+    parent_port: Option<String>,
 }
 
 impl Client {
@@ -30,16 +36,37 @@ impl Client {
     pub fn join() -> Result<Option<Self>> {
         let Some(Seat { socket, rank, size }) = take_seat()? else { return Ok(None) };
         unbuffer_stdout();
-        let (reader, job_name) = Default::default();
-        let mut client = Self { socket, reader, rank, size, job_name, launcher_is_ours: false };
+        Self::greet(socket, rank, size).map(Some)
+    }
+
+    pub(super) fn greet(socket: OwnedFd, rank: usize, size: usize) -> Result<Self> {
+        let (reader, job_name, launcher_is_ours, parent_port) = Default::default();
+        let mut client =
+            Self { socket, reader, rank, size, job_name, launcher_is_ours, parent_port };
         let hello = Message::new("init").with("pmi_version", 1).with("pmi_subversion", 1);
         let welcome = client.ask(hello, "response_to_init")?;
         client.launcher_is_ours = welcome.get("launcher") == Some(OUR_LAUNCHER);
+        client.parent_port = welcome.get("parent").map(unescape);
         client.job_name = match welcome.get("kvsname") {
             Some(name) => name.into(),
             None => client.ask(Message::new("get_my_kvsname"), "my_kvsname")?.field("kvsname")?,
         };
-        Ok(Some(client))
+        Ok(client)
+    }
+
+    /// Only our launcher serves [`Self::spawn`].
+    pub fn is_ours(&self) -> bool {
+        self.launcher_is_ours
+    }
+
+    pub fn is_gone(&self) -> bool {
+        let mut socket = [PollFd::new(&self.socket, PollFlags::empty())];
+        poll(&mut socket, Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Where the processes that spawned us wait, if any did.
+    pub fn parent_port(&self) -> Option<&str> {
+        self.parent_port.as_deref()
     }
 
     pub fn rank(&self) -> usize {
@@ -83,6 +110,48 @@ impl Client {
         Ok(unescape(&reply.field::<String>("value")?))
     }
 
+    /// Starts a new world, whose [`Self::parent_port`] is `port`.
+    pub fn spawn(&self, programs: &[Spawn], port: &str) -> Result {
+        let order = spawn::encode(programs);
+        let len = order.len();
+        ensure!(
+            len <= MAX_ORDER,
+            Spawn,
+            "the commands take {len} bytes, but the limit is {MAX_ORDER}"
+        );
+        let part = |bytes| Message::new("spawn_part").with("bytes", escape(bytes));
+        let parts: Vec<_> = order.chunks(MAX_LINE / 4).map(part).collect();
+        let request = Message::new("spawn").with("port", escape(port));
+        let reply = self.exchange(&parts, &request, "spawn_result")?;
+        ensure!(is_success(&reply), Spawn, "{}", unescape(reply.get("msg").unwrap_or_default()));
+        Ok(())
+    }
+
+    pub fn publish(&self, service: &[u8], port: &[u8]) -> Result {
+        let request = about_service("publish_name", service)?.with("port", escape(port));
+        let reply = self.exchange(&[], &request, "publish_result")?;
+        ensure!(is_success(&reply), Service, "'{}' is published already", service.escape_ascii());
+        Ok(())
+    }
+
+    pub fn unpublish(&self, service: &[u8]) -> Result {
+        let reply =
+            self.exchange(&[], &about_service("unpublish_name", service)?, "unpublish_result")?;
+        ensure!(is_success(&reply), Service, "'{}' is not published", service.escape_ascii());
+        Ok(())
+    }
+
+    pub fn look_up(&self, service: &[u8]) -> Result<Vec<u8>> {
+        let reply = self.exchange(&[], &about_service("lookup_name", service)?, "lookup_result")?;
+        ensure!(
+            is_success(&reply),
+            Name,
+            "nobody in this job has published '{}'",
+            service.escape_ascii()
+        );
+        Ok(unescape_bytes(&reply.field::<String>("port")?))
+    }
+
     /// Tells the launcher that this rank's exit will be no failure.
     pub fn finalize(&self) -> Result {
         self.ask(Message::new("finalize"), "finalize_ack").map(drop)
@@ -96,7 +165,7 @@ impl Client {
         let request = Message::new("abort").with("exitcode", super::abort_status(code));
         // Our launcher prints only the first rank's message, however many fail alike.
         if self.launcher_is_ours {
-            let request = request.with("reason", escape(&format!("{message:.1200}")));
+            let request = request.with("reason", escape(format!("{message:.1200}")));
             if request.send(&self.socket).is_err() {
                 show(message);
             }
@@ -114,19 +183,40 @@ impl Client {
     }
 
     fn ask(&self, request: Message, expected: &str) -> Result<Message> {
+        let reply = self.exchange(&[], &request, expected)?;
+        ensure!(is_success(&reply), Other, "the launcher answered {request} with {reply}");
+        Ok(reply)
+    }
+
+    /// The reply may be a refusal. The `preamble` gets none.
+    fn exchange(&self, preamble: &[Message], request: &Message, expected: &str) -> Result<Message> {
         let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
-        request.send(&self.socket).doing("reach the launcher")?;
+        let mut messages = preamble.iter().chain([request]);
+        messages.try_for_each(|message| message.send(&self.socket)).doing("reach the launcher")?;
         let reply = loop {
             if let Some(reply) = reader.take()? {
                 break reply;
             }
             ensure!(reader.fill(&self.socket)?, Other, "the launcher has gone");
         };
-        // Intel's launcher leaves `rc` out of some replies.
-        let accepted = reply.command() == expected && reply.get("rc").is_none_or(|rc| rc == "0");
-        ensure!(accepted, Other, "the launcher answered {request} with {reply}");
+        ensure!(reply.command() == expected, Other, "the launcher answered {request} with {reply}");
         Ok(reply)
     }
+}
+
+/// Intel's launcher leaves `rc` out of some replies.
+fn is_success(reply: &Message) -> bool {
+    reply.get("rc").is_none_or(|rc| rc == "0")
+}
+
+fn about_service(command: &str, service: &[u8]) -> Result<Message> {
+    let (len, most) = (service.len(), MAX_NAME - 1);
+    ensure!(
+        (1..=most).contains(&len),
+        Service,
+        "service_name has {len} characters, not 1 to {most}"
+    );
+    Ok(Message::new(command).with("service", escape(service)))
 }
 
 /// C holds back what it writes to a pipe, and a launcher's pipe stands for the user's terminal.

@@ -2,6 +2,8 @@
 
 mod client;
 mod environment;
+pub mod spawn;
+pub mod stand_in;
 pub mod wire;
 
 pub use client::Client;

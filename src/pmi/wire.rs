@@ -95,9 +95,10 @@ impl Reader {
 }
 
 /// Turns any text into one word that every launcher passes on unchanged.
-pub fn escape(text: &str) -> String {
+pub fn escape(text: impl AsRef<[u8]>) -> String {
+    let text = text.as_ref();
     let mut word = String::with_capacity(text.len());
-    for byte in text.bytes() {
+    for &byte in text {
         if byte.is_ascii_graphic() && !b"%=;\\".contains(&byte) {
             word.push(byte.into());
         } else {
@@ -108,6 +109,10 @@ pub fn escape(text: &str) -> String {
 }
 
 pub fn unescape(word: &str) -> String {
+    String::from_utf8_lossy(&unescape_bytes(word)).into_owned()
+}
+
+pub fn unescape_bytes(word: &str) -> Vec<u8> {
     let mut pieces = word.split('%');
     let mut bytes = Vec::from(pieces.next().unwrap_or_default());
     for piece in pieces {
@@ -116,7 +121,7 @@ pub fn unescape(word: &str) -> String {
             None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
         }
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    bytes
 }
 
 #[cfg(test)]

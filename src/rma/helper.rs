@@ -12,7 +12,7 @@ use rustix::net::{SendFlags, SocketAddrUnix, sendto};
 use super::segment::Segment;
 use crate::error::{Doing, Result};
 use crate::os::foreign::{Foreign, Stretch};
-use crate::os::handover;
+use crate::os::{background, handover};
 use crate::p2p::set_idle_chore;
 
 /// The helper runs at any thread level, so these are not [`crate::sync`]'s types.
@@ -72,21 +72,8 @@ impl Helper {
                 POSTS.lock().unwrap().all.iter().for_each(|post| _ = serve(post));
             }
         };
-        without_signals(|| std::thread::Builder::new().name("cohort".into()).spawn(work))?;
+        background::start(work)?;
         Ok(Self { name, socket })
-    }
-}
-
-/// A thread that starts meanwhile never gets the program's signals.
-fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: zero is a valid set, and both sets outlive the calls.
-    unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let value = work();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        value
     }
 }
 

@@ -1,11 +1,17 @@
 //! Transports move frames between processes, in order. They know nothing of tags or datatypes.
 
 mod arena;
+mod directory;
+mod router;
 pub mod shm;
+pub mod socket;
 
 pub use arena::Arena;
+pub use directory::{Identity, is_foreign, start};
+pub use router::Router;
 
-/// A process's number in the job.
+/// A process's rank in our job, or a higher number for one of another. Messages carry an
+/// [`Identity`] instead.
 pub type Process = u32;
 
 /// Threads on different lanes share no rings, queues or locks.
@@ -35,8 +41,9 @@ pub trait Transport {
     /// The header and payload of the next frame from `peer`, if it has arrived.
     fn peek(&self, peer: Process) -> Option<(&HeaderBytes, &[u8])>;
 
-    /// Looks for a frame from `peer` up to `glances` times, in the tightest loop there is.
-    fn linger(&self, peer: Process, glances: usize);
+    /// Looks for a frame from `peer` up to `glances` times, in the tightest loop there is, if
+    /// frames show by themselves.
+    fn linger(&self, _peer: Process, _glances: usize) {}
 
     /// Lets go of the frame that [`Self::peek`] has shown.
     fn consume(&mut self, peer: Process);

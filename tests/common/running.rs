@@ -41,6 +41,13 @@ impl<'a> Running<'a> {
         read_until(self.child.stdout.as_mut().unwrap(), &mut self.seen, text, times);
     }
 
+    /// The first line of stdout, with its newline.
+    #[track_caller]
+    pub fn first_line(&mut self) -> String {
+        self.expect("\n", 1);
+        self.seen.split_inclusive('\n').take(1).collect()
+    }
+
     /// The first `count` processes to print `pid N` on a line, when nothing else is printed.
     #[track_caller]
     pub fn processes(&mut self, count: usize) -> Vec<Process> {

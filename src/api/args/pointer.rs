@@ -93,6 +93,14 @@ impl<T> Array<T> {
     }
 }
 
+impl<T> Array<*mut T> {
+    /// The array that an element points to. Those of a null array are null.
+    pub fn row(&self, index: usize) -> Array<T> {
+        let start = self.read(index + 1).map_or(std::ptr::null_mut(), |rows| rows[index]);
+        Array { start, name: self.name }
+    }
+}
+
 /// An array of `int` in the plain form of a call, and of 64-bit values in the large-count form.
 pub enum Counts {
     Int(Array<c_int>),

@@ -20,7 +20,22 @@ impl TextOut {
     }
 }
 
+impl Array<c_char> {
+    /// A string that is checked only where it matters, as at the root.
+    pub fn text(&self) -> Result<&CStr> {
+        // SAFETY: see `Decode`.
+        self.read(1).map(|_| unsafe { CStr::from_ptr(self.as_ptr()) })
+    }
+}
+
 impl Array<*mut c_char> {
+    /// The strings before a null pointer. A null array has none.
+    pub fn arguments(&self) -> impl Iterator<Item = &CStr> {
+        let pointers = (0..).map(|index| self.row(index).as_ptr());
+        // SAFETY: see `Decode`.
+        pointers.map_while(|text| (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }))
+    }
+
     /// The first `len` strings, or those before a null pointer.
     pub fn texts(&self, len: usize) -> Result<impl Iterator<Item = &CStr>> {
         let pointers = self.read(len)?.iter().take_while(|pointer| !pointer.is_null());

@@ -14,6 +14,7 @@ use crate::construct::{collectively, split};
 use crate::error::Result;
 use crate::os::cpus::{self, Resource};
 use crate::sync::Shared;
+use crate::transport::Identity;
 use crate::{constant, fail};
 
 const RESOURCE_KEY: &str = "mpi_hw_resource_type";
@@ -21,22 +22,25 @@ const RESOURCE_KEY: &str = "mpi_hw_resource_type";
 const PROVIDER: &str = "hwloc://";
 /// From the largest to the smallest.
 const RESOURCES: [&str; 7] = ["Package", "NUMANode", "L3Cache", "L2Cache", "L1Cache", "Core", "PU"];
-/// The colour of our node: every process of a job is on one.
-const NODE: Option<u32> = Some(0);
+
+/// The colour of our job, whose processes share one node's memory with each other and no others.
+fn job_colour() -> Option<u32> {
+    Some(Identity::own().job as u32 >> 1)
+}
 
 /// The one instance of the resource `name` that this process is confined to.
 fn instance_of(name: &str) -> Option<u32> {
     let name = name.strip_prefix(PROVIDER).unwrap_or(name);
     if name == "mpi_shared_memory" || name.eq_ignore_ascii_case("machine") {
-        return NODE;
+        return job_colour();
     }
     Resource::from_name(name)?.instance_holding(&cpus::allowed()).map(|cpu| cpu as u32)
 }
 
 fn instance_of_pset(name: &str, comm: &Comm) -> Option<u32> {
     match name {
-        "mpi://WORLD" => Some(0),
-        "mpi://SELF" => Some(comm.group().process(comm.rank())),
+        "mpi://WORLD" => job_colour(),
+        "mpi://SELF" => Some(comm.rank() as u32),
         _ => None,
     }
 }
@@ -74,7 +78,7 @@ pub fn comm_split_type<A: Abi>(
     newcomm.make(|| {
         let colour = match split_type {
             _ if split_type == constant!(A, MPI_UNDEFINED) => None,
-            _ if split_type == constant!(A, MPI_COMM_TYPE_SHARED) => NODE,
+            _ if split_type == constant!(A, MPI_COMM_TYPE_SHARED) => job_colour(),
             // This first step only leaves out the ranks that passed `MPI_UNDEFINED`.
             _ if unguided => Some(0),
             _ if split_type == constant!(A, MPI_COMM_TYPE_HW_GUIDED) => guided(),

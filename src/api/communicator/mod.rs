@@ -101,11 +101,6 @@ pub fn comm_get_info<A: Abi>(comm: &Shared<Comm>, info_used: HandleOut<A, Info>)
     info_used.create(Shared::new(info))
 }
 
-/// Only a launcher starts processes, so none has a parent.
-pub fn comm_get_parent<A: Abi>(parent: HandleOut<A, Comm>) -> Result {
-    parent.create_or_null(None)
-}
-
 pub fn comm_free<A: Abi>(comm: HandleOut<A, Comm>) -> Result {
     buffered::release(&comm.freeable()?.buffer);
     comm.free_with_attributes()

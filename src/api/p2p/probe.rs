@@ -11,7 +11,7 @@ use crate::api::form::Ending;
 use crate::api::kinds::{Comm, MESSAGE_NO_PROC, Message};
 use crate::error::Result;
 use crate::handle::Id;
-use crate::p2p::{Request, Status, poll_once, wait_until};
+use crate::p2p::{Request, Status, poll_once};
 use crate::sync::Shared;
 
 /// Looks once, and once more after making progress.
@@ -20,6 +20,14 @@ fn glance<T>(look: impl Fn() -> Option<T>) -> Option<T> {
         poll_once();
         look()
     })
+}
+
+fn wait<T>(
+    wanted: Option<Wanted>,
+    comm: &Comm,
+    look: impl Fn(Option<Wanted>, &Comm) -> Option<T>,
+) -> Result<T> {
+    comm.channel.wait_for_message(wanted.and_then(|wanted| wanted.source), || look(wanted, comm))
 }
 
 fn look(wanted: Option<Wanted>, comm: &Comm) -> Option<Status> {
@@ -33,7 +41,7 @@ pub fn probe<A: Abi>(
     mut status: StatusOut<A>,
 ) -> Result {
     let (wanted, comm) = (Wanted::new(source, tag, comm)?, comm.clone());
-    status.set(&wait_until(Some(comm.channel.lane), || look(wanted, &comm)));
+    status.set(&wait(wanted, &comm, look)?);
     Ok(())
 }
 
@@ -74,7 +82,7 @@ pub fn mprobe<A: Abi>(
     status: StatusOut<A>,
 ) -> Result {
     let (wanted, comm) = (Wanted::new(source, tag, comm)?, comm.clone());
-    hand_over(wait_until(Some(comm.channel.lane), || claim(wanted, &comm)), message, status)
+    hand_over(wait(wanted, &comm, claim)?, message, status)
 }
 
 pub fn improbe<A: Abi>(

@@ -1,0 +1,74 @@
+//! Joining two groups in an intercommunicator, through their leaders.
+
+use std::iter::once;
+
+use super::{Introduction, collectively, group_of};
+use crate::comm::Comm;
+use crate::ensure;
+use crate::error::{Class, Doing, Error, Result};
+use crate::p2p::{Context, node};
+use crate::transport::{Identity, Process, is_foreign, socket};
+
+/// How one leader talks to the other.
+pub trait Way {
+    fn trade(&self, words: &[u64]) -> Result<Vec<u64>>;
+}
+
+impl Way for (Introduction, Process) {
+    fn trade(&self, words: &[u64]) -> Result<Vec<u64>> {
+        self.0.trade(self.1, words)
+    }
+}
+
+/// Joins `local`'s group to another. The rank `leader` passes the way to the other group's leader,
+/// or the reason why there is none, which then fails its whole group.
+pub fn bridge(local: &Comm, leader: usize, way: Option<Result<impl Way>>) -> Result<Comm> {
+    let way = way.transpose();
+    let words = announce(local, leader, &way, |way| {
+        let context = Context::fresh().0;
+        let members = local.group().processes().flat_map(|member| Identity::of(member).to_words());
+        let mut theirs = way.trade(&once(context).chain(members).collect::<Vec<_>>())?;
+        ensure!(theirs.len() > 2, Other, "the remote leader is in some other call");
+        theirs[0] = theirs[0].min(context);
+        Ok(theirs)
+    })?;
+    let members = words[1..].as_chunks().0.iter().map(Identity::from_words);
+    let remote = group_of(members.map(Identity::process));
+    ensure!(!remote.overlaps(local.group()), Comm, "the local and remote groups overlap");
+    if remote.processes().chain(local.group().processes()).any(is_foreign) {
+        // Nobody may send until everybody listens.
+        let listening = socket::listen(node()).doing("listen for other jobs");
+        collectively(local, async |call| call.allgather_words(&[0]).await)?;
+        announce(local, leader, &way, |way| way.trade(&[]))?;
+        listening?;
+    }
+    Ok(Comm::new(Context(words[0]), local.group().clone(), Some(remote), local.scope.handler()))
+}
+
+/// Gives every rank what the leader learns from `ask`, or its error.
+fn announce<W>(
+    local: &Comm,
+    leader: usize,
+    way: &Result<Option<W>>,
+    ask: impl FnOnce(&W) -> Result<Vec<u64>>,
+) -> Result<Vec<u64>> {
+    let way = way.as_ref().map_err(Error::clone);
+    let answer = way.and_then(|way| way.as_ref().map_or(Ok(Vec::new()), ask));
+    let (failure, mut words) = match &answer {
+        Ok(words) => (0, words.clone()),
+        Err(error) => {
+            (1 + error.class() as u64, error.to_string().bytes().map(u64::from).collect())
+        }
+    };
+    let (failure, words) = collectively(local, async |call| {
+        let news = call.broadcast_words(&[words.len() as u64, failure], leader).await;
+        words.resize(news[0] as usize, 0);
+        (news[1], call.broadcast_words(&words, leader).await)
+    })?;
+    answer?;
+    let Some(class) = failure.checked_sub(1) else { return Ok(words) };
+    let reason: Vec<_> = words.iter().map(|&byte| byte as u8).collect();
+    let reason = String::from_utf8_lossy(&reason);
+    let message = format_args!("the local leader, rank {leader}, met this error: {reason}");
+    Err(Error::new(Class::ALL[class as usize], message))
+}

@@ -1,0 +1,42 @@
+//! Spawning: the launcher starts a new world, which connects to a port of its parents' root.
+
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use super::{Line, accept, close_port, connect, open_port};
+use crate::comm::Comm;
+use crate::construct::bridge;
+use crate::error::Result;
+use crate::pmi::spawn::Spawn;
+use crate::pmi::{Client, stand_in};
+use crate::{ensure, error, job};
+
+/// Starts `programs`, and gives the line to their rank 0.
+pub fn spawn(programs: &[Spawn]) -> Result<Line<UnixStream>> {
+    let line = match job::launcher().filter(|launcher| launcher.is_ours()) {
+        Some(launcher) => spawn_through(launcher, programs),
+        None => stand_in::client().and_then(|launcher| spawn_through(&launcher, programs)),
+    };
+    line.map_err(|error| error!(Spawn, "{error}"))
+}
+
+fn spawn_through(launcher: &Client, programs: &[Spawn]) -> Result<Line<UnixStream>> {
+    let port = open_port()?;
+    let line = launcher.spawn(programs, &port).and_then(|()| {
+        accept(&port, || {
+            ensure!(
+                !launcher.is_gone(),
+                Spawn,
+                "a spawned process failed, as mpiexec has reported"
+            );
+            Ok(())
+        })
+    });
+    close_port(&port).and(line)
+}
+
+/// The intercommunicator to the processes that spawned `world`, if any did.
+pub fn meet_parent(world: &Comm) -> Result<Option<Comm>> {
+    let meet = |port| bridge(world, 0, (world.rank() == 0).then(|| connect(port, Duration::MAX)));
+    job::launcher().and_then(Client::parent_port).map(meet).transpose()
+}

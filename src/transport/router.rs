@@ -1,0 +1,70 @@
+//! Chooses the transport for each peer: shared memory within the job, and sockets beyond it.
+
+use super::shm::{Endpoint, Node};
+use super::socket::Sockets;
+use super::{HeaderBytes, Process, Transport};
+
+/// Its methods are [`Transport`]'s.
+pub struct Router {
+    pub near: Endpoint,
+    /// Present once the lane has a channel to another job.
+    pub far: Option<Box<Sockets>>,
+    first_far: Process,
+}
+
+const _: () = assert!(Sockets::WHOLE >= Endpoint::WHOLE);
+
+impl Router {
+    /// # Safety
+    /// A process makes one router per lane.
+    pub unsafe fn new(node: &'static Node, lane: usize) -> Self {
+        // SAFETY: passed on from the caller.
+        let near = unsafe { Endpoint::new(node, lane) };
+        Self { near, far: None, first_far: node.processes() as Process }
+    }
+
+    #[inline(always)]
+    pub fn piece(&self, peer: Process, total: usize) -> usize {
+        match &self.far {
+            Some(far) if peer >= self.first_far => far.piece(total),
+            _ => self.near.piece(total),
+        }
+    }
+
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        peer: Process,
+        header: &HeaderBytes,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Option<usize> {
+        if peer < self.first_far {
+            return self.near.send(peer, header, len, fill);
+        }
+        // A copy, so that the other branch can keep the header in registers.
+        self.far.as_mut()?.send(peer, &{ *header }, len, fill)
+    }
+
+    #[inline(always)]
+    pub fn peek(&self, peer: Process) -> Option<(&HeaderBytes, &[u8])> {
+        if peer < self.first_far { self.near.peek(peer) } else { self.far.as_ref()?.peek(peer) }
+    }
+
+    /// Frames from other jobs show only when progress reads them.
+    #[inline(always)]
+    pub fn linger(&self, peer: Process, glances: usize) {
+        if peer < self.first_far {
+            self.near.linger(peer, glances);
+        }
+    }
+
+    #[inline(always)]
+    pub fn consume(&mut self, peer: Process) {
+        if peer < self.first_far {
+            self.near.consume(peer);
+        } else if let Some(far) = &mut self.far {
+            far.consume(peer);
+        }
+    }
+}
