@@ -84,6 +84,12 @@ CASES = [
         alltoall=[200, 64 * KIB],
         halo=[8000],
     ),
+    *_family(
+        "files",
+        write_slabs=[4 * KIB, 4 * MIB],
+        write_rows=[64 * KIB, 4 * MIB],
+        write_cells=[8 * KIB, 256 * KIB],
+    ),
     Case("start-up", START, 0, 2),
     Case("start-up", START, 0, 8),
 ]

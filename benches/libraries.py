@@ -22,6 +22,7 @@ PROGRAMS = {
         "datatypes.c",
         "collectives.c",
         "windows.c",
+        "files.c",
     ],
     "start": ["start.c"],
     "footprint": ["footprint.c"],

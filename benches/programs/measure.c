@@ -88,7 +88,7 @@ static void measure(const char *label, const Kernel *kernel, int size)
 static const Kernel *find_kernel(const char *name)
 {
     const Kernel *lists[] = {point_to_point_kernels, datatype_kernels, collective_kernels,
-                             window_kernels, NULL};
+                             window_kernels, file_kernels, NULL};
     for (const Kernel **list = lists; *list; list++)
         for (const Kernel *kernel = *list; kernel->name; kernel++)
             if (strcmp(kernel->name, name) == 0)
