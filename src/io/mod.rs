@@ -168,8 +168,10 @@ impl File {
     pub fn set_view(&self, view: Result<View>, at_shared_pointer: bool) -> Result {
         self.collectively(async |call| {
             agree(call, view.as_ref().map(|_| []).map_err(Clone::clone)).await?;
-            let reset =
-                || Ok(self.shared_pointer.get().map_or(0, |pointer| pointer.swap(0, AcqRel)));
+            let reset = || match self.shared_pointer.get() {
+                Err(_) if !at_shared_pointer => Ok(0),
+                pointer => Ok(pointer?.swap(0, AcqRel)),
+            };
             let (position, mut view) = (by_first(call, reset).await?, view?);
             if at_shared_pointer {
                 view.displacement = self.view().offset_of(position)?;

@@ -7,6 +7,7 @@ use crate::api::form::{Blocking, Ending, Nonblocking, Reporting};
 use crate::api::kinds::File;
 use crate::datatype::{Buffer, Measure};
 use crate::error::Result;
+use crate::handle::Id;
 use crate::io::Direction::{self, Read, Write};
 use crate::io::{Datarep, Start, Stream};
 use crate::p2p::{Waiting, block_on};
@@ -70,6 +71,7 @@ fn transfer<A: Abi>(
             });
         }
         (Some(Ending::Request(handle)), Alone) => {
+            handle.set(Id::NULL);
             let (status, request) = (file.transfer_alone(start, stream?)?, new_request()?);
             request.settle(status);
             handle.set(request.0);
