@@ -14,6 +14,7 @@ use super::args::{HandleOut, Out};
 use super::communicator::CommArg;
 use super::info::Hints;
 use super::kinds::{File, Group, Info};
+use super::session::{MEMORY_KINDS_KEY, memory_kinds};
 use crate::error::Result;
 use crate::handle::Id;
 use crate::io::{self, Mode};
@@ -104,6 +105,7 @@ pub fn file_set_info(fh: &Shared<File>, info: Hints) -> Result {
 
 pub fn file_get_info<A: Abi>(fh: &Shared<File>, info_used: HandleOut<A, Info>) -> Result {
     let info = fh.hints.lock().to_info();
+    info.set(MEMORY_KINDS_KEY, memory_kinds(fh.comm.group()));
     if fh.name.len() < constant!(A, MPI_MAX_INFO_VAL as usize) {
         info.set("filename", fh.name.clone());
     }
