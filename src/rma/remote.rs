@@ -28,6 +28,8 @@ fn attention(bytes: usize) -> Duration {
 const GLANCES: usize = 32;
 /// After a target has let an order lie, the next ones bypass it: twice as many each time, up to this.
 const MOST_BYPASSES: u32 = 64;
+/// The kernel pins pages anew for each stretch. For more than this, waking the helper is quicker.
+const FEW_STRETCHES: usize = 64;
 
 pub struct Remote {
     mailbox: &'static Mailbox,
@@ -69,8 +71,10 @@ impl Remote {
                 let order = &mut Order { stretches: &stretches, given, wanted, operation };
                 match route {
                     Route::Target => Ok(self.by_target(order, attention(access.len - offset))),
-                    Route::Kernel => self.by_kernel(order, gate),
-                    Route::Helper => {
+                    Route::Kernel if stretches.len() <= FEW_STRETCHES => {
+                        self.by_kernel(order, gate)
+                    }
+                    Route::Kernel | Route::Helper => {
                         self.by_helper(order);
                         Ok(true)
                     }
