@@ -45,13 +45,14 @@ class Runner:
     prefix: Path
     longest_seconds: int | None
     failures: Path
+    library: str
 
     def check_library(self, entry: Entry) -> None:
         """Asks the loader which MPI it gives a test program."""
         env = {"LD_LIBRARY_PATH": f"{self.prefix}/lib", "LD_TRACE_LOADED_OBJECTS": "1"}
         libraries = jobs.prepare([self.tree / entry.path], env)
-        if f"libmpi.so.12 => {self.prefix}/lib/" not in libraries:
-            sys.exit(f"{libraries}{entry.path} would not run on {self.prefix}/lib/libmpi.so.12")
+        if f"{self.library} => {self.prefix}/lib/" not in libraries:
+            sys.exit(f"{libraries}{entry.path} would not run on {self.prefix}/lib/{self.library}")
 
     def launch(self, entry: Entry) -> jobs.Job:
         seconds = min(entry.seconds, self.longest_seconds or entry.seconds)
@@ -69,7 +70,12 @@ class Runner:
                     Path(scratch, file.name).symlink_to(file)
             return jobs.run(command, seconds + jobs.GRACE_SECONDS, env, Path(scratch))
 
+    def is_built(self, entry: Entry) -> bool:
+        return (self.tree / entry.path).exists()
+
     def test(self, entry: Entry) -> Result:
+        if not self.is_built(entry):
+            return Result(entry, "skipped", "does not compile for this ABI")
         with jobs.locked(build.CACHE / "heavy.lock") if entry.heavy else nullcontext():
             if entry.gigabytes > free_gigabytes():
                 return Result(entry, "skipped", f"needs {entry.gigabytes} GB of free memory")
@@ -117,6 +123,7 @@ def parse_options() -> argparse.Namespace:
     add("--timeout", type=int, metavar="SECONDS", help="lower every entry's time limit to this")
     add("--slowest", type=int, default=5, metavar="N", help="list the N slowest entries")
     add("--excluded", action="store_true", help="run the excluded entries too")
+    add("--standard-abi", action="store_true", help="build the suite for the MPI standard's ABI")
     add("--list", action="store_true", help="print the entries and run nothing")
     add("--prefix", default=jobs.COHORT, help="the MPI to test (default target/prefix)")
     add("--failures", type=Path, default=jobs.ROOT / "target/conformance", help="where logs go")
@@ -134,21 +141,23 @@ def select(listed: list[Entry], directories: list[str], pattern: re.Pattern[str]
 
 def main() -> int:
     options = parse_options()
-    tree = build.configure()
-    listed = entries.load(tree)
-    excluded = {} if options.excluded else entries.exclusions(listed)
+    tree = build.configure(options.standard_abi)
+    listed = entries.load(tree, options.standard_abi)
+    excluded = {} if options.excluded else entries.exclusions(listed, partly=options.standard_abi)
     selected = select(listed, options.directories, options.filter)
     if options.list:
         print(*selected, sep="\n")
         return 0
 
-    runner = Runner(tree, jobs.installed(options.prefix), options.timeout, options.failures)
+    library = "libmpi_abi.so.1" if options.standard_abi else "libmpi.so.12"
+    prefix = jobs.installed(options.prefix)
+    runner = Runner(tree, prefix, options.timeout, options.failures, library)
     programs = defaultdict(set)
     for entry in listed:
         programs[entry.directory].add(entry.program)
     for directory in dict.fromkeys(entry.directory for entry in selected):
-        build.build(tree / directory, programs[directory])
-    runner.check_library(selected[0])
+        build.build(tree / directory, programs[directory], options.standard_abi)
+    runner.check_library(next(filter(runner.is_built, selected), selected[0]))
 
     results = [runner.report(Result(e, "skipped", excluded[e])) for e in selected if e in excluded]
     results += runner.test_all([e for e in selected if e not in excluded], options.jobs)

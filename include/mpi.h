@@ -1,6 +1,8 @@
-/* Cohort's MPI header, with MPICH's binary interface. */
+/* Cohort's MPI header, with MPICH's binary interface unless MPI_ABI is defined. */
 
-#ifndef MPI_INCLUDED
+#ifdef MPI_ABI
+#include "mpi_abi.h"
+#elif !defined(MPI_INCLUDED)
 #define MPI_INCLUDED
 
 #include <stdint.h>

@@ -2,9 +2,10 @@
 //!
 //! A callback may make any MPI call, so none runs with a lock held.
 
-use std::sync::Arc;
+use std::ffi::c_int;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -19,9 +20,41 @@ pub enum Value {
     Pointer(usize),
     /// C reads its address, which stays the same in every copy.
     Integer(Arc<AtomicI32>),
+    /// The same for an `MPI_Aint`.
+    Wide(Arc<usize>),
 }
 
 impl Value {
+    /// How MPICH's language libraries name the three forms.
+    pub const POINTER: c_int = 0;
+    const WIDE: c_int = 1;
+    const INTEGER: c_int = 3;
+
+    pub fn of_form(form: c_int, word: usize) -> Self {
+        match form {
+            Self::INTEGER => Self::integer(word as i32),
+            Self::WIDE => Self::Wide(word.into()),
+            _ => Self::Pointer(word),
+        }
+    }
+
+    pub fn form(&self) -> c_int {
+        match self {
+            Self::Pointer(_) => Self::POINTER,
+            Self::Integer(_) => Self::INTEGER,
+            Self::Wide(_) => Self::WIDE,
+        }
+    }
+
+    /// What Fortran reads.
+    pub fn word(&self) -> usize {
+        match self {
+            Self::Pointer(address) => *address,
+            Self::Integer(integer) => integer.load(Relaxed) as usize,
+            Self::Wide(word) => **word,
+        }
+    }
+
     pub fn integer(value: i32) -> Self {
         Self::Integer(Arc::new(value.into()))
     }
@@ -31,6 +64,7 @@ impl Value {
         match self {
             Self::Pointer(address) => *address,
             Self::Integer(integer) => integer.as_ptr().expose_provenance(),
+            Self::Wide(word) => Arc::as_ptr(word).expose_provenance(),
         }
     }
 }
@@ -42,6 +76,12 @@ pub trait Callbacks: Send + Sync {
     fn delete(&self, object: Id, keyval: Id, value: &Value) -> Result;
 }
 
+/// Takes the program's function, the object, the key, the state, the form and the value.
+pub type CopyProxy =
+    unsafe extern "C" fn(usize, c_int, c_int, usize, c_int, usize, *mut usize, *mut c_int) -> c_int;
+/// Takes the program's function, the object, the key, the form, the value and the state.
+pub type DeleteProxy = unsafe extern "C" fn(usize, c_int, c_int, c_int, usize, usize) -> c_int;
+
 /// A key stays here until the program has freed it and no attribute has it.
 pub static KEYVALS: Table<Shared<Keyval>> = Table::new(7);
 
@@ -50,6 +90,8 @@ pub struct Keyval {
     /// The kind of object that it is for.
     pub kind: &'static str,
     callbacks: Box<dyn Callbacks>,
+    /// A language library's functions through which the callbacks must be called.
+    pub proxies: OnceLock<(CopyProxy, DeleteProxy)>,
     /// The attributes that have it, and the program until it is `freed`.
     holders: AtomicUsize,
     freed: AtomicBool,
@@ -57,7 +99,14 @@ pub struct Keyval {
 
 impl Keyval {
     pub fn new(id: Id, kind: &'static str, callbacks: Box<dyn Callbacks>) -> Self {
-        Self { id, kind, callbacks, holders: 1.into(), freed: false.into() }
+        Self {
+            id,
+            kind,
+            callbacks,
+            proxies: OnceLock::new(),
+            holders: 1.into(),
+            freed: false.into(),
+        }
     }
 
     /// Programs free a key again from its own delete callback, so only the first time counts.

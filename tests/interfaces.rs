@@ -50,3 +50,8 @@ fn each_pair_of_streams_matches_apart() {
 fn progress_drives_poll_functions_to_their_end() {
     job("extensions", 1).arg("polling").run().succeeds().prints("counted down");
 }
+
+#[test]
+fn language_libraries_get_their_own_calling_conventions() {
+    job("extensions", 1).arg("languages").run().succeeds();
+}

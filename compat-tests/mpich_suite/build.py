@@ -22,21 +22,21 @@ CONFIGURE = [
     "ac_cv_path_MPICHVERSION=",
     # MPICH's mpicc would record its library's path, for the loader to fall back on.
     "MPICC=cc",
-    "LIBS=-lmpi",
-    "CFLAGS=-O1",
 ]
 # These fill and check the large buffers, which is most of the suite's own running time.
 SUPPORT_LIBRARIES = ["dtpools", "util"]
 SUPPORT_FLAGS = "CFLAGS=-O2"
 
 
-def configure() -> Path:
+def configure(standard_abi: bool) -> Path:
     """Returns the configured build tree, in which only the support libraries need exist."""
     mpich = jobs.peer_prefix("mpich-wheel")
     options = [
         *CONFIGURE,
+        "LIBS=-lmpi_abi" if standard_abi else "LIBS=-lmpi",
+        "CFLAGS=-O1",
         f"--with-mpi={mpich}",
-        f"CPPFLAGS=-I{mpich}/include",
+        f"CPPFLAGS=-I{mpich}/include" + " -DMPI_ABI" * standard_abi,
         f"LDFLAGS=-L{mpich}/lib",
     ]
     recipe = repr((options, SUPPORT_FLAGS)).encode() + (mpich / "include/mpi.h").read_bytes()
@@ -56,10 +56,13 @@ def configure() -> Path:
     return tree
 
 
-def build(directory: Path, programs: Iterable[str]) -> None:
-    """Builds `programs` and the rest of their directory, since some of them spawn others."""
+def build(directory: Path, programs: Iterable[str], partly: bool) -> None:
+    """Builds `programs` and the rest of their directory, since some of them spawn others.
+
+    With `partly`, those that do not compile are left out.
+    """
     with jobs.locked(directory / "build.lock"):
         if not (directory / "ready").exists():
             print(f"Building {directory}", file=sys.stderr)
-            jobs.prepare([*MAKE, "all-am", *programs], cwd=directory)
+            jobs.prepare([*MAKE, *["-i"] * partly, "all-am", *programs], cwd=directory)
             (directory / "ready").touch()

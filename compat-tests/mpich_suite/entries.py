@@ -78,25 +78,34 @@ def _walk(tree: Path, directory: Path) -> Iterator[Entry]:
                 yield parse(directory, words)
 
 
-def load(tree: Path) -> list[Entry]:
+def load(tree: Path, standard_abi: bool = False) -> list[Entry]:
     """Every distinct entry of a configured suite, in its own order."""
     entries = list(dict.fromkeys(_walk(tree, Path())))
     counts = Counter(entry.directory.parts[0] for entry in entries)
-    if differences := dict(counts.items() ^ EXPECTED_COUNTS.items()):
+    # The tests of MPICH's own features need MPICH's own header.
+    expected = {
+        name: n for name, n in EXPECTED_COUNTS.items() if not standard_abi or name != "impls"
+    }
+    if differences := dict(counts.items() ^ expected.items()):
         found = ", ".join(f"{name} has {counts[name]}" for name in sorted(differences))
         sys.exit(f"{tree} does not list the expected numbers of entries: {found}")
     return entries
 
 
-def exclusions(entries: list[Entry], path: Path = EXCLUSIONS) -> dict[Entry, str]:
-    """The excluded entries with their reasons. A stale or unexplained exclusion is an error."""
+def exclusions(
+    entries: list[Entry], path: Path = EXCLUSIONS, partly: bool = False
+) -> dict[Entry, str]:
+    """The excluded entries with their reasons. A stale or unexplained exclusion is an error.
+
+    `partly` says that `entries` is not the whole suite.
+    """
     reasons = {}
     for number, line in enumerate(path.read_text().splitlines(), 1):
         name, _, reason = (part.strip() for part in line.partition("#"))
         if not name:
             continue
         named = [entry for entry in entries if name in (str(entry.path), str(entry))]
-        if not named:
+        if not named and not partly:
             sys.exit(f"{path}:{number}: '{name}' names no entry")
         if not reason:
             sys.exit(f"{path}:{number}: '{name}' has no reason")

@@ -130,8 +130,36 @@ macro_rules! c_enum {
     };
 }
 
+/// Handles that are numbers: predefined ones are constants, and the rest have `CREATED` above the id.
+pub struct Numbered<A, const CREATED: usize>(std::marker::PhantomData<A>);
+
+impl<A: Abi, const CREATED: usize> Numbered<A, CREATED> {
+    #[inline(always)]
+    fn predefined<K: Kind>() -> &'static Predefined {
+        const { &Predefined::of::<K>(A::CONSTANTS) }
+    }
+
+    #[inline(always)]
+    pub fn decode<K: Kind>(handle: usize) -> Id {
+        if handle >> Id::BITS != CREATED >> Id::BITS {
+            return Self::predefined::<K>().decode(handle);
+        }
+        let id = Id::from_bits((handle - CREATED) as u32);
+        if id.is_predefined() { Id::INVALID } else { id }
+    }
+
+    #[inline(always)]
+    pub fn encode<K: Kind>(id: Id) -> usize {
+        if id.is_predefined() {
+            Self::predefined::<K>().encode(id)
+        } else {
+            CREATED | id.bits() as usize
+        }
+    }
+}
+
 /// The null and predefined handles of one kind, for an ABI in which they are constants.
-pub struct Predefined {
+struct Predefined {
     /// By [`Id::index`].
     values: [u32; Self::MOST],
     /// An open-addressed hash table.

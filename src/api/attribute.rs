@@ -3,11 +3,11 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
-use super::abi::Abi;
+use super::abi::{Abi, lookup};
 use super::args::{Callback, Handle, HandleArg, HandleOut, Out, decode};
 use super::errors::classes::last_class;
 use super::kinds::{Comm, Datatype, Keyval, Kind, Object, Win};
-use crate::attribute::{Attributes, Callbacks, Copies, Value};
+use crate::attribute::{Attributes, Callbacks, Copies, CopyProxy, DeleteProxy, Value};
 use crate::error::{Error, Result};
 use crate::handle::Id;
 use crate::p2p::MAX_TAG;
@@ -92,7 +92,7 @@ decode! {
 
 impl<A: Abi> HandleArg<A, Keyval> {
     /// A key that the program made for objects of kind `K`.
-    fn for_kind<'call, K: Kind>(self) -> Result<&'call Shared<Keyval>> {
+    pub(crate) fn for_kind<'call, K: Kind>(self) -> Result<&'call Shared<Keyval>> {
         let name = self.name;
         if let Some(constant) = self.value.constant() {
             fail!(Keyval, "{name} is {constant}, which is predefined");
@@ -113,13 +113,34 @@ struct CCallbacks<A: Abi, K: Kind> {
     extra_state: usize,
 }
 
+impl<A: Abi, K: Kind> CCallbacks<A, K> {
+    /// With the object and the key as a proxy takes them.
+    fn proxies(object: Id, keyval: Id) -> Option<((CopyProxy, DeleteProxy), [c_int; 2])> {
+        let handles = [A::encode::<K>(object), A::encode::<Keyval>(keyval)];
+        Some((*Keyval::table().get(keyval)?.proxies.get()?, handles.map(|word| word as c_int)))
+    }
+}
+
 impl<A: Abi, K: Kind> Callbacks for CCallbacks<A, K> {
     fn copy(&self, object: Id, keyval: Id, value: &Value) -> Result<Option<Value>> {
         let Some(function) = self.copy else { return Ok(None) };
-        let (original, mut copy, mut keep) = (value.address(), 0, 0);
-        // SAFETY: the program gave us this function and its state.
+        // In the standard ABI, the predefined callback is a number and not a function.
+        if Some(function as usize as i64) == const { lookup(A::CONSTANTS, "MPI_DUP_FN") } {
+            return Ok(Some(value.clone()));
+        }
+        let (state, mut copy, mut keep) = (self.extra_state, 0, 0);
+        if let Some(((proxy, _), [object, keyval])) = Self::proxies(object, keyval) {
+            let (function, form, word) = (function as usize, value.form(), value.word());
+            // SAFETY: the program gave us these functions and their state.
+            let code =
+                unsafe { proxy(function, object, keyval, state, form, word, &mut copy, &mut keep) };
+            Error::from_callback("copy", code)?;
+            return Ok((keep != 0).then(|| Value::of_form(form, copy)));
+        }
+        let original = value.address();
+        // SAFETY: as above.
         let code = unsafe {
-            function(object.into(), keyval.into(), self.extra_state, original, &mut copy, &mut keep)
+            function(object.into(), keyval.into(), state, original, &mut copy, &mut keep)
         };
         Error::from_callback("copy", code)?;
         // A value that is passed on unchanged keeps its form.
@@ -127,10 +148,16 @@ impl<A: Abi, K: Kind> Callbacks for CCallbacks<A, K> {
     }
 
     fn delete(&self, object: Id, keyval: Id, value: &Value) -> Result {
-        let Some(function) = self.delete else { return Ok(()) };
+        let (Some(function), state) = (self.delete, self.extra_state) else { return Ok(()) };
         // SAFETY: as above.
-        let code =
-            unsafe { function(object.into(), keyval.into(), value.address(), self.extra_state) };
+        let code = unsafe {
+            match Self::proxies(object, keyval) {
+                Some(((_, proxy), [object, keyval])) => {
+                    proxy(function as usize, object, keyval, value.form(), value.word(), state)
+                }
+                None => function(object.into(), keyval.into(), value.address(), state),
+            }
+        };
         Error::from_callback("delete", code)
     }
 }
@@ -205,6 +232,17 @@ pub fn set_attr<A: Abi, K: Annotated>(
     object.get()?.attributes().set(object.value.id(), keyval.for_kind::<K>()?, value)
 }
 
+pub(crate) fn look_up<A: Abi, K: Annotated>(
+    object: HandleArg<A, K>,
+    keyval: HandleArg<A, Keyval>,
+) -> Result<Option<Value>> {
+    let object = object.get()?;
+    match keyval.value.constant() {
+        Some(name) => object.predefined::<A>(name),
+        None => Ok(object.attributes().get(keyval.for_kind::<K>()?)),
+    }
+}
+
 #[doc(alias("MPI_Comm_get_attr", "MPI_Type_get_attr", "MPI_Win_get_attr", "MPI_Attr_get"))]
 pub fn get_attr<A: Abi, K: Annotated>(
     object: HandleArg<A, K>,
@@ -212,11 +250,7 @@ pub fn get_attr<A: Abi, K: Annotated>(
     attribute_val: Out<*mut c_void>,
     flag: Out<c_int>,
 ) -> Result {
-    let object = object.get()?;
-    let value = match keyval.value.constant() {
-        Some(name) => object.predefined::<A>(name)?,
-        None => object.attributes().get(keyval.for_kind::<K>()?),
-    };
+    let value = look_up(object, keyval)?;
     flag.set(value.is_some());
     if let Some(value) = value {
         attribute_val.set(std::ptr::with_exposed_provenance_mut(value.address()));

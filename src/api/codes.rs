@@ -29,7 +29,7 @@ pub fn class_of<A: Abi>(code: c_int) -> Option<Class> {
 }
 
 pub fn message_of(code: c_int) -> Option<String> {
-    RECENT.lock().unwrap().iter().find(|entry| entry.0 == code).map(|entry| entry.1.clone())
+    RECENT.lock().unwrap().iter().rfind(|entry| entry.0 == code).map(|entry| entry.1.clone())
 }
 
 /// Gives `error` a code, under which `message` is remembered.

@@ -1,4 +1,4 @@
-//! The compiler wrappers. The name that this program is run by chooses the language.
+//! The compiler wrappers. The name that this program is run by chooses the language and the ABI.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -52,7 +52,7 @@ fn main() -> ExitCode {
     let name = arguments.next().unwrap_or_default();
     let name = Path::new(&name).file_name().unwrap_or_default().to_string_lossy();
     let language = if name.contains("cxx") || name.contains("++") { CXX } else { C };
-    match wrap(&language, arguments) {
+    match wrap(&language, name.ends_with("_abi"), arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{name}: {error}");
@@ -61,12 +61,14 @@ fn main() -> ExitCode {
     }
 }
 
-fn wrap(language: &Language, arguments: env::ArgsOs) -> io::Result<()> {
+fn wrap(language: &Language, mut standard_abi: bool, arguments: env::ArgsOs) -> io::Result<()> {
     let mut compiler = env::var_os(language.variable).unwrap_or_default();
     let (mut question, mut own) = (None, Vec::new());
     for argument in arguments {
         if let Some(chosen) = argument.as_bytes().strip_prefix(language.flag.as_bytes()) {
             compiler = OsStr::from_bytes(chosen).into();
+        } else if argument == "-mpi-abi" || argument == "-mpi_abi" {
+            standard_abi = true;
         } else if let Some(asked) = Question::from_argument(&argument) {
             question = Some(asked);
         } else {
@@ -74,8 +76,10 @@ fn wrap(language: &Language, arguments: env::ArgsOs) -> io::Result<()> {
         }
     }
     let prefix = cohort::launch::prefix()?;
-    let compile_flags = vec![joined("-I", &prefix.join("include"))];
-    let link_flags = link_flags(&prefix.join("lib"));
+    let mut compile_flags = vec![joined("-I", &prefix.join("include"))];
+    compile_flags.extend(standard_abi.then(|| "-DMPI_ABI".into()));
+    let link_flags =
+        link_flags(&prefix.join("lib"), if standard_abi { "-lmpi_abi" } else { "-lmpi" });
     let mut command =
         [words(&compiler, language.compiler), compile_flags.clone(), own.clone()].concat();
     let stops_early = own.iter().any(|argument| NOT_LINKING.iter().any(|flag| argument == flag));
@@ -127,13 +131,13 @@ fn joined(flag: &str, path: &Path) -> OsString {
 }
 
 /// The run path finds the library with nothing set. As a `RUNPATH`, it yields to `LD_LIBRARY_PATH`.
-fn link_flags(lib: &Path) -> Vec<OsString> {
+fn link_flags(lib: &Path, library: &str) -> Vec<OsString> {
     let run_path = if lib.as_os_str().as_bytes().contains(&b',') {
         vec!["-Xlinker".into(), joined("-rpath=", lib)]
     } else {
         vec![joined("-Wl,-rpath,", lib)]
     };
-    [vec![joined("-L", lib)], run_path, vec!["-Wl,--enable-new-dtags".into(), "-lmpi".into()]]
+    [vec![joined("-L", lib)], run_path, vec!["-Wl,--enable-new-dtags".into(), library.into()]]
         .concat()
 }
 

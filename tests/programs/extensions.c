@@ -43,7 +43,55 @@ static void polling(void) {
     MPIX_Async_start(count_down, &rounds, MPIX_STREAM_NULL);
 }
 
+/* The test stands in for MPICH's Fortran library. */
+enum { WIDE = 1 };
+int MPII_Comm_get_attr(MPI_Comm, int, void *, int *, int);
+int MPII_Comm_set_attr(MPI_Comm, int, void *, int);
+void MPII_Keyval_set_proxy(int, void *, void *);
+void MPII_Grequest_set_lang_f77(MPI_Request);
+
+static MPI_Aint deleted;
+
+static int copy_proxy(void *function, int comm, int key, void *state, int form, MPI_Aint value,
+                      MPI_Aint *copy, int *keep) {
+    *copy = value + 1;
+    *keep = form == WIDE;
+    return MPI_SUCCESS;
+}
+
+static int delete_proxy(void *function, int comm, int key, int form, MPI_Aint value, void *state) {
+    deleted = value;
+    return MPI_SUCCESS;
+}
+
+static void query(int *tag, MPI_Status *status, int *error) {
+    status->MPI_TAG = *tag;
+    *error = MPI_SUCCESS;
+}
+
+static void languages(void) {
+    MPI_Comm copy;
+    MPI_Request request;
+    MPI_Status status;
+    MPI_Aint value, *pointer;
+    int key, found, tag = 12;
+    MPII_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB + 1, &value, &found, WIDE);
+    CHECK(found && value == 0x7fffffff);
+    MPI_Comm_create_keyval((void *)abort, (void *)abort, &key, NULL);
+    MPII_Keyval_set_proxy(key, copy_proxy, delete_proxy);
+    MPII_Comm_set_attr(MPI_COMM_WORLD, key, (void *)(1L << 40), WIDE);
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    MPI_Comm_get_attr(copy, key, &pointer, &found);
+    CHECK(found && *pointer == (1L << 40) + 1);
+    MPI_Comm_free(&copy);
+    CHECK(deleted == (1L << 40) + 1);
+    MPI_Grequest_start((void *)query, NULL, NULL, &tag, &request);
+    MPII_Grequest_set_lang_f77(request);
+    MPI_Grequest_complete(request);
+    CHECK(MPI_Wait(&request, &status) == MPI_SUCCESS && status.MPI_TAG == tag);
+}
+
 int main(int argc, char **argv) {
-    const struct scenario all[] = {SCENARIO(streams), SCENARIO(polling)};
+    const struct scenario all[] = {SCENARIO(streams), SCENARIO(polling), SCENARIO(languages)};
     return run_scenario(argv, MPI_THREAD_SINGLE, all);
 }

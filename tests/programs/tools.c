@@ -32,7 +32,7 @@ int main(void) {
     MPI_T_cvar_handle_alloc(number, NULL, &limit, &number);
     CHECK(MPI_T_cvar_write(limit, &bytes) == MPI_SUCCESS);
     MPI_Init(NULL, NULL);
-    CHECK(MPI_T_cvar_write(limit, &bytes) == MPI_T_ERR_CVAR_SET_NOT_NOW);
+    CHECK(MPI_T_cvar_write(limit, &bytes) == MPI_T_ERR_CVAR_SET_NEVER);
 
     MPI_T_pvar_session_create(&session);
     MPI_T_pvar_handle sent = meter("messages_sent", MPI_T_PVAR_CLASS_COUNTER);

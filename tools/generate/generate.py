@@ -15,10 +15,11 @@ def outputs() -> dict[str, str]:
     calls, callbacks = signatures.load()
     known = bodies.scan(ROOT / "src/api")
     served = [(call, body) for call in calls if (body := bodies.find(call, known))]
-    constants = (ROOT / "abi/mpich/src/constants.rs").read_text()
+    mpich, standard = (ROOT / f"abi/{abi}/src/constants.rs" for abi in ("mpich", "standard"))
     return {
         "src/api/table.rs": table.render(served),
-        "include/mpi_constants.h": header.constants(constants),
+        "include/mpi_constants.h": header.constants(mpich.read_text()),
+        "include/mpi_abi_constants.h": header.constants(standard.read_text()),
         "include/mpi_prototypes.h": header.prototypes([call for call, _ in served], callbacks),
     }
 

@@ -2,24 +2,20 @@
 
 mod constants;
 mod data;
+mod languages;
 mod status;
 
 use std::ffi::c_int;
 
-use cohort::api::abi::{Abi, Constants, Predefined};
+use cohort::api::abi::{Abi, Constants, Numbered};
 use cohort::api::kinds::Kind;
 use cohort::handle::Id;
 
 /// No predefined handle has both of the top bits set.
-const CREATED: usize = 0b11 << Id::BITS;
+type Handles = Numbered<Mpich, { 0b11 << Id::BITS }>;
 
 #[derive(Clone, Copy)]
 pub struct Mpich;
-
-#[inline(always)]
-fn predefined<K: Kind>() -> &'static Predefined {
-    const { &Predefined::of::<K>(constants::CONSTANTS) }
-}
 
 impl Abi for Mpich {
     const NAME: &str = "MPICH";
@@ -30,16 +26,12 @@ impl Abi for Mpich {
 
     #[inline(always)]
     fn decode<K: Kind>(handle: usize) -> Id {
-        if handle >> Id::BITS != CREATED >> Id::BITS {
-            return predefined::<K>().decode(handle);
-        }
-        let id = Id::from_bits((handle - CREATED) as u32);
-        if id.is_predefined() { Id::INVALID } else { id }
+        Handles::decode::<K>(handle)
     }
 
     #[inline(always)]
     fn encode<K: Kind>(id: Id) -> usize {
-        if id.is_predefined() { predefined::<K>().encode(id) } else { CREATED | id.bits() as usize }
+        Handles::encode::<K>(id)
     }
 
     fn unweighted() -> *const c_int {

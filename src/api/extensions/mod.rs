@@ -1,6 +1,7 @@
 //! MPICH's extensions that belong to no chapter of the standard.
 
 pub mod asynchronous;
+pub mod languages;
 pub mod stream;
 
 use std::ffi::c_int;

@@ -40,7 +40,8 @@ pub fn t_cvar_get_info<A: Abi>(
     put_common::<A>(verbosity, bind);
     put(datatype, wide_type());
     put(enumtype, constant!(A, MPI_T_ENUM_NULL as usize));
-    put(scope, constant!(A, MPI_T_SCOPE_ALL_EQ));
+    let [open, fixed] = [constant!(A, MPI_T_SCOPE_ALL_EQ), constant!(A, MPI_T_SCOPE_READONLY)];
+    put(scope, if startup::has_started() { fixed } else { open });
     Ok(())
 }
 
@@ -75,7 +76,7 @@ pub fn t_cvar_read(handle: usize, mut buf: Array<u8>) -> Answer {
 pub fn t_cvar_write(handle: usize, buf: Array<u8>) -> Answer {
     let (setting, value) = (setting(handle)?, read_wide(buf)?);
     if startup::has_started() {
-        return Err(Fault::SetNotNow);
+        return Err(Fault::SetNever);
     }
     *setting.written.lock().unwrap() = Some(value);
     Ok(())

@@ -26,7 +26,7 @@ pub enum Fault {
     InvalidName,
     InvalidHandle,
     InvalidSession,
-    SetNotNow,
+    SetNever,
     NoStartStop,
     NoWrite,
 }
@@ -38,7 +38,7 @@ c_enum!(Fault {
     InvalidName = MPI_T_ERR_INVALID_NAME,
     InvalidHandle = MPI_T_ERR_INVALID_HANDLE,
     InvalidSession = MPI_T_ERR_INVALID_SESSION,
-    SetNotNow = MPI_T_ERR_CVAR_SET_NOT_NOW,
+    SetNever = MPI_T_ERR_CVAR_SET_NEVER,
     NoStartStop = MPI_T_ERR_PVAR_NO_STARTSTOP,
     NoWrite = MPI_T_ERR_PVAR_NO_WRITE,
 });

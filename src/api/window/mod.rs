@@ -30,6 +30,7 @@ pub struct Win {
     hints: Info,
     attributes: Attributes,
     /// The values of predefined attributes, which programs read through pointers.
+    size: Value,
     unit: Value,
     flavor: Value,
     model: Value,
@@ -61,10 +62,9 @@ impl Annotated for Win {
     }
 
     fn predefined<A: Abi>(&self, name: &str) -> Result<Option<Value>> {
-        let size = &raw const self.window.own().size;
         Ok(Some(match name {
             "MPI_WIN_BASE" => Value::Pointer(self.base().expose_provenance()),
-            "MPI_WIN_SIZE" => Value::Pointer(size.expose_provenance()),
+            "MPI_WIN_SIZE" => self.size.clone(),
             "MPI_WIN_DISP_UNIT" => self.unit.clone(),
             "MPI_WIN_CREATE_FLAVOR" => self.flavor.clone(),
             "MPI_WIN_MODEL" => self.model.clone(),
@@ -104,6 +104,7 @@ fn create<A: Abi>(
         name: Lock::default(),
         hints: hints::initial(info),
         attributes: Attributes::default(),
+        size: Value::Wide((size as usize).into()),
         unit: Value::integer(unit.try_into().unwrap_or(constant!(A, MPI_UNDEFINED))),
         flavor: Value::integer(flavor.to_c::<A>()),
         model: Value::integer(constant!(A, MPI_WIN_UNIFIED)),
