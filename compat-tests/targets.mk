@@ -1,8 +1,11 @@
 # Outside suites and benchmarks, run on target/prefix. ARGS reaches the runner: try ARGS=--help.
-.PHONY: conformance imb substitution bench test-runners
+.PHONY: conformance imb mpi4py substitution bench test-runners
 
 conformance imb substitution: all
 	compat-tests/$@.py $(ARGS)
+
+mpi4py: all
+	compat-tests/python_bindings.py $(ARGS)
 
 bench: all
 	benches/run $(ARGS)
