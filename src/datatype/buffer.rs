@@ -2,9 +2,9 @@
 
 use std::mem::MaybeUninit;
 
-use super::Datatype;
 use super::copy::{Ends, Turns};
 use super::nest::{Body, Nest};
+use super::{Datatype, Measure};
 use crate::sync::Shared;
 
 /// What is staged at a time between two layouts. It leaves room in the first cache for both.
@@ -58,6 +58,17 @@ impl Buffer {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// Whether a message of `len` bytes fits and, where there are gaps, ends with a whole element.
+    #[inline(always)]
+    pub fn takes(&self, len: usize) -> bool {
+        len <= self.len && (len == self.len || self.contiguous().is_some() || self.is_boundary(len))
+    }
+
+    #[cold]
+    fn is_boundary(&self, offset: usize) -> bool {
+        self.datatype().remeasure(offset, Measure::Bytes, Measure::Elements).is_some()
     }
 
     /// The first byte, if the stream is one run in memory. It may be null if the stream is empty.

@@ -109,7 +109,7 @@ impl Engine {
     ) -> Option<Result<Status, ()>> {
         let position = self.protocol.unexpected.find_message(wanted)?;
         let Arrival { header, data, .. } = self.protocol.unexpected.get(position);
-        if header.kind != Kind::Eager || data.len() > buffer.len() {
+        if header.kind != Kind::Eager || !buffer.takes(data.len()) {
             return Some(Err(()));
         }
         buffer.unpack(0, data);
@@ -130,7 +130,7 @@ impl Engine {
         let (header, payload) = self.transport.peek(peer)?;
         let header = Header::decode(header);
         let whole = header.kind == Kind::Eager && header.len() == payload.len();
-        if !(whole && wanted.accepts(header.envelope) && payload.len() <= buffer.len()) {
+        if !(whole && wanted.accepts(header.envelope) && buffer.takes(payload.len())) {
             return None;
         }
         buffer.unpack(0, payload);

@@ -169,15 +169,21 @@ impl Slot {
     #[inline(always)]
     pub fn matched(&mut self, status: Status) {
         (self.status, self.undo) = (status, Undo::Nothing);
-        let capacity = self.buffer.as_ref().map_or(0, Buffer::len);
-        if status.bytes > capacity {
-            self.truncate(capacity);
+        if !self.buffer.as_ref().map_or(status.bytes == 0, |buffer| buffer.takes(status.bytes)) {
+            self.refuse();
         }
     }
 
     #[cold]
-    fn truncate(&mut self, capacity: usize) {
+    fn refuse(&mut self) {
         let Status { origin: Origin::Rank { rank, tag }, bytes, .. } = self.status else { return };
+        let capacity = self.buffer.as_ref().map_or(0, Buffer::len);
+        if bytes <= capacity {
+            let error =
+                error!(Type, "rank {rank}'s {bytes} bytes end inside an element of datatype");
+            self.error = Some(error);
+            return;
+        }
         self.status.bytes = capacity;
         self.error = Some(error!(
             Truncate,
