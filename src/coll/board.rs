@@ -76,6 +76,10 @@ impl Call<'_> {
         let (terms, me, ranks, lane) =
             (self.terms(), self.rank(), self.size(), self.team.local.lane);
         let (Some(BoardState::Open(board)), None) = (&mut self.board, &self.error) else { return };
+        if !self.stamp.is_opening() {
+            // A call of many phases would otherwise run out of slots.
+            board.release(self.stamp.previous());
+        }
         let (first, count, glances) = (self.stamp, rounds.count(), self.waiting.glances());
         let mut circulation =
             Circulation { board, rounds, terms, first, me, glances, posted: 0, round: 0, heard: 0 };

@@ -77,13 +77,6 @@ impl<'team> Call<'team> {
         self.error.clone().map_or(Ok(()), Err)
     }
 
-    /// A call of many steps must free their slots as it goes, or it runs out of them.
-    pub fn release_past_steps(&mut self) {
-        if let (Some(BoardState::Open(board)), None) = (&mut self.board, &self.error) {
-            board.release(self.stamp.previous());
-        }
-    }
-
     #[inline(always)]
     fn leave_board(&mut self) {
         if let Some(BoardState::Open(board)) = self.board {

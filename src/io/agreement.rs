@@ -42,7 +42,6 @@ pub async fn agree<const N: usize>(
     let verdict = ours.as_ref().err().map_or(0, |error| error.class() as usize + 1);
     let words = once(verdict).chain(*ours.as_ref().unwrap_or(&[0; N])).map(|word| word as u64);
     let all = call.allgather_words(&words.collect::<Vec<_>>()).await;
-    call.release_past_steps();
     call.outcome_so_far().and(ours)?;
     let numbers = |(rank, words): (usize, &[u64])| match words[0] as usize {
         0 => Ok(std::array::from_fn(|index| words[index + 1] as usize)),

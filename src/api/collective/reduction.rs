@@ -152,7 +152,9 @@ fn prefix<A: Abi>(
 ) -> Result {
     ensure!(!comm.team.is_inter(), Comm, "comm is an intercommunicator, which has no scans");
     let count = count.get()?;
-    let outputs = if inclusive || comm.rank() > 0 { count } else { 0 };
+    // Rank 0 of an exclusive scan has no result, but shares in a mistake that the others refuse.
+    let has_output = inclusive || comm.rank() > 0 || recvbuf.pointer == sendbuf.pointer;
+    let outputs = if has_output { count } else { 0 };
     form.run(
         comm,
         Scan {

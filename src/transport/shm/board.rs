@@ -44,7 +44,7 @@ impl Stamp {
     }
 
     #[inline(always)]
-    fn is_opening(self) -> bool {
+    pub fn is_opening(self) -> bool {
         self.0.is_multiple_of(1 << STEP_BITS)
     }
 
