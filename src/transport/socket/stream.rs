@@ -103,3 +103,43 @@ impl Inlet {
         self.consumed += PREFIX + self.next_len().expect("a frame has been shown");
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixStream;
+
+    use rustix::net::sockopt::set_socket_send_buffer_size;
+
+    use super::*;
+
+    fn pair() -> (Outlet, Inlet) {
+        let (near, far) = UnixStream::pair().unwrap();
+        (Outlet::new(near.into()), Inlet::new(far.into()))
+    }
+
+    #[test]
+    fn frames_arrive_whole_through_a_socket_that_takes_them_in_parts() {
+        let ((mut outlet, mut inlet), mut scratch) = (pair(), Vec::new());
+        set_socket_send_buffer_size(&outlet.socket, 1).unwrap();
+        for (mark, len) in [(1, MOST_PAYLOAD), (2, 0), (3, 9999)] {
+            let sent = outlet.send(&mut scratch, &[mark; _], len, |payload| payload.fill(mark));
+            assert_eq!((sent, outlet.is_full), (Ok(true), len > 0));
+            while inlet.peek().is_none() {
+                assert!(inlet.refill());
+                outlet.resume().unwrap();
+            }
+            assert_eq!(inlet.peek(), Some((&[mark; _], &vec![mark; len][..])));
+            inlet.consume();
+        }
+        drop(outlet);
+        assert!(!inlet.refill());
+    }
+
+    #[test]
+    fn an_oversized_frame_ends_the_stream() {
+        let (outlet, mut inlet) = pair();
+        outlet.write(&u32::MAX.to_le_bytes()).unwrap();
+        inlet.refill();
+        assert!(!inlet.refill() && inlet.peek().is_none());
+    }
+}
