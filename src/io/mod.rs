@@ -135,8 +135,7 @@ impl File {
 
     pub fn sync(&self) -> Result {
         self.collectively(async |call| {
-            let flushed = if self.mode.write { self.storage.sync() } else { Ok(()) };
-            agree(call, flushed.map(|()| [])).await.map(drop)
+            agree(call, self.storage.sync().map(|()| [])).await.map(drop)
         })
     }
 

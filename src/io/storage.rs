@@ -9,6 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{self, Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Direction, Mode};
 use crate::ensure;
@@ -24,6 +26,8 @@ pub struct Storage {
     path: PathBuf,
     /// The system's range locks do not keep threads apart.
     exclusive: Mutex<()>,
+    /// Whether this rank has anything to flush. Even an idle flush waits for the disk.
+    changed: AtomicBool,
 }
 
 fn path_of(name: &[u8]) -> Result<PathBuf> {
@@ -72,11 +76,16 @@ impl Storage {
             false => Ok(file),
         });
         let file = opened.map_err(|error| failure("open", &path, error))?;
-        Ok(Self { file, path, exclusive: Mutex::new(()) })
+        Ok(Self { file, path, exclusive: Mutex::new(()), changed: mode.create.into() })
     }
 
     fn report<T>(&self, action: &str, outcome: io::Result<T>) -> Result<T> {
         outcome.map_err(|error| failure(action, &self.path, error))
+    }
+
+    fn report_change(&self, action: &str, outcome: io::Result<()>) -> Result {
+        self.changed.store(true, Relaxed);
+        self.report(action, outcome)
     }
 
     pub fn size(&self) -> Result<usize> {
@@ -84,16 +93,17 @@ impl Storage {
     }
 
     pub fn resize(&self, size: usize) -> Result {
-        self.report("resize", self.file.set_len(size as u64))
+        self.report_change("resize", self.file.set_len(size as u64))
     }
 
     pub fn preallocate(&self, size: usize) -> Result {
         // SAFETY: the call takes no pointer.
-        match unsafe { libc::posix_fallocate(self.file.as_raw_fd(), 0, size as i64) } {
-            0 => Ok(()),
-            _ if size == 0 => Ok(()),
-            code => self.report("preallocate", Err(io::Error::from_raw_os_error(code))),
-        }
+        let code = unsafe { libc::posix_fallocate(self.file.as_raw_fd(), 0, size as i64) };
+        let done = code == 0 || size == 0;
+        self.report_change(
+            "preallocate",
+            if done { Ok(()) } else { Err(io::Error::from_raw_os_error(code)) },
+        )
     }
 
     /// Returns how many bytes there were before the end of the file.
@@ -110,14 +120,19 @@ impl Storage {
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) -> Result {
-        self.report("write", self.file.write_all_at(bytes, offset as u64))
+        self.report_change("write", self.file.write_all_at(bytes, offset as u64))
     }
 
     pub fn sync(&self) -> Result {
+        if !self.changed.swap(false, Relaxed) {
+            return Ok(());
+        }
         match self.file.sync_data() {
             // A device such as /dev/null has nothing to flush.
             Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
-            outcome => self.report("flush", outcome),
+            outcome => {
+                self.report("flush", outcome.inspect_err(|_| self.changed.store(true, Relaxed)))
+            }
         }
     }
 
