@@ -27,6 +27,11 @@ fn partitions_arrive_in_any_order_and_layout() {
 }
 
 #[test]
+fn empty_partitions_arrive_only_once_sent() {
+    job("transfers", 1).arg("empty_partitions").run().succeeds();
+}
+
+#[test]
 fn misused_partitions_are_named() {
     job("transfers", 2).arg("bad_partitions").run().succeeds();
 }

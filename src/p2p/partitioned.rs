@@ -84,6 +84,8 @@ struct Round {
     /// Runs of partitions that are ready and not yet sent.
     held: Vec<Range<usize>>,
     held_bytes: usize,
+    /// A message without data is still sent, as one empty run, once all partitions are ready.
+    owes_empty_run: bool,
     sends: Vec<Request>,
 }
 
@@ -131,8 +133,12 @@ impl Sender {
 
     fn send_held(&self, round: &mut Round) -> Result {
         let Sending { ends, runs, tag, .. } = &*self.0;
+        let is_empty_run = round.awaited == 0 && std::mem::take(&mut round.owes_empty_run);
+        if is_empty_run {
+            round.held = Vec::from([Range::default()]);
+        }
         let (size, Round { held, held_bytes, sends, .. }) = (ends.partition_bytes(), round);
-        let (1.., Some(peer)) = (std::mem::take(held_bytes), ends.peer) else {
+        let (true, Some(peer)) = (std::mem::take(held_bytes) > 0 || is_empty_run, ends.peer) else {
             held.clear();
             return Ok(());
         };
@@ -175,6 +181,7 @@ impl Hooks for Sender {
     fn start(&self, request: Request) -> Result {
         let (sender, mut round) = (self.clone(), self.0.round.lock());
         round.awaited = self.0.ends.partitions;
+        round.owes_empty_run = self.0.ends.buffer.is_empty();
         round.is_ready.clear();
         round.is_ready.resize(self.0.ends.partitions, false);
         drop(round);
@@ -195,9 +202,9 @@ struct Receiving {
 
 #[derive(Default)]
 struct Inflow {
-    /// The bytes that each of our partitions still lacks.
+    /// The bytes that each of our partitions still lacks. An empty one lacks 1 to the end.
     lacking: Vec<usize>,
-    /// The sender's bytes that have been given a receive.
+    /// The sender's bytes that have been given a receive. An empty run counts as 1.
     matched: usize,
     /// A run that splits an element arrives in memory of its own.
     receives: Vec<(Request, Range<usize>, Option<Packed>)>,
@@ -233,7 +240,7 @@ impl Receiver {
     fn match_runs(&self, inflow: &mut Inflow, greeting: Greeting) -> Result {
         let Receiving { ends: Ends { buffer, peer, .. }, runs, .. } = &*self.0;
         // What comes after this round's bytes is for the next round.
-        while inflow.matched < greeting.total_bytes
+        while inflow.matched < greeting.total_bytes.max(1)
             && let Some(run) = runs.probe(*peer, Some(greeting.tag))
         {
             let start = run.signature as usize * greeting.partition_bytes;
@@ -245,7 +252,7 @@ impl Receiver {
             let mut port = runs.lock();
             let receive = port.request(None)?;
             port.start_receive(receive, *peer, Some(greeting.tag), room);
-            inflow.matched += run.bytes;
+            inflow.matched += run.bytes.max(1);
             inflow.receives.push((receive, bytes, aside));
         }
         Ok(())
@@ -276,7 +283,8 @@ impl Receiver {
         let matching = self.match_runs(&mut inflow, greeting);
         self.collect(&mut inflow);
         let (bytes, room) = (greeting.total_bytes, ends.buffer.len());
-        let over = inflow.receives.is_empty() && (inflow.matched == bytes || matching.is_err());
+        let over =
+            inflow.receives.is_empty() && (inflow.matched == bytes.max(1) || matching.is_err());
         over.then(|| {
             matching?;
             ensure!(bytes <= room, Truncate, "rank {peer} sent {bytes} bytes to room for {room}");
@@ -295,7 +303,7 @@ impl Hooks for Receiver {
         let (receiver, mut inflow) = (self.clone(), self.0.inflow.lock());
         inflow.matched = 0;
         inflow.lacking.clear();
-        inflow.lacking.resize(self.0.ends.partitions, self.0.ends.partition_bytes());
+        inflow.lacking.resize(self.0.ends.partitions, self.0.ends.partition_bytes().max(1));
         drop(inflow);
         request.run(Waiting::InTask.until(request.lane(), move || receiver.advance()));
         Ok(())

@@ -58,6 +58,21 @@ static void random_partitions(void) {
     }
 }
 
+static void empty_partitions(void) {
+    MPI_Request both[2];
+    int flag;
+    MPI_Psend_init(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &both[0]);
+    MPI_Precv_init(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &both[1]);
+    for (int round = 0; round < 2; round++) {
+        MPI_Startall(2, both);
+        MPI_Parrived(both[1], 0, &flag);
+        CHECK(!flag);
+        MPI_Pready_range(0, 1, both[0]);
+        while (!flag) MPI_Parrived(both[1], 1, &flag);
+        MPI_Waitall(2, both, MPI_STATUSES_IGNORE);
+    }
+}
+
 static void bad_partitions(void) {
     int data[8] = {0};
     MPI_Request request;
@@ -117,6 +132,7 @@ static void flushes(void) {
 }
 
 int main(int argc, char **argv) {
-    const struct scenario all[] = {SCENARIO(random_partitions), SCENARIO(bad_partitions), SCENARIO(flushes)};
+    const struct scenario all[] = {SCENARIO(random_partitions), SCENARIO(empty_partitions),
+                                   SCENARIO(bad_partitions), SCENARIO(flushes)};
     return run_scenario(argv, MPI_THREAD_SINGLE, all);
 }
