@@ -116,6 +116,7 @@ pub fn remove_error_class<A: Abi>(errorclass: c_int) -> Result {
         error!(Arg, "errorclass is {errorclass}, which is no class that the program added")
     })?;
     ensure!(codes == 0, Arg, "errorclass still has {codes} error codes");
+    ensure!(added.codes[&errorclass].string.is_none(), Arg, "errorclass still has a string");
     added.classes.remove(&errorclass);
     added.codes.remove(&errorclass);
     let last = added.classes.last_key_value().map(|(&class, _)| class);
@@ -127,6 +128,7 @@ pub fn remove_error_code(errorcode: Arg<c_int>) -> Result {
     let mut added = added();
     let class = added.find(errorcode)?.class;
     ensure!(class != errorcode.value, Arg, "errorcode is {class}, which is an error class");
+    ensure!(added.find(errorcode)?.string.is_none(), Arg, "errorcode still has a string");
     added.codes.remove(&errorcode.value);
     added.classes.entry(class).and_modify(|codes| *codes -= 1);
     Ok(())
