@@ -67,8 +67,11 @@ pub fn leave() -> Result {
 
 /// Ends the whole job.
 pub fn abort(code: i32, message: &str) -> ! {
-    // SAFETY: flushing every C stream has no precondition.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    unsafe extern "C" {
+        /// Flushes C's streams as `exit` does. `fflush` would wait for a thread that reads stdin.
+        safe fn fcloseall() -> libc::c_int;
+    }
+    fcloseall();
     match launcher() {
         Some(launcher) => launcher.abort(code, message),
         None => eprintln!("cohort: {message}"),
