@@ -45,6 +45,11 @@ pub trait Object: Kind + Send + Sync {
         None
     }
 
+    /// The scope of an object whose handle is given out before the object is complete.
+    fn early_scope(_id: Id) -> Option<Shared<Scope>> {
+        None
+    }
+
     fn reserve() -> Result<Id> {
         Self::table()
             .reserve()
@@ -172,6 +177,10 @@ macro_rules! table {
 
 impl Object for Comm {
     table!(Comm, 0);
+
+    fn early_scope(id: Id) -> Option<Shared<Scope>> {
+        super::communicator::constructors::EARLY_SCOPES.lock().get(&id.bits()).cloned()
+    }
 
     fn scope(&self) -> Option<&Shared<Scope>> {
         Some(&self.scope)

@@ -106,8 +106,10 @@ static void flushes(void) {
     MPI_Request request;
     int flag, length;
     void *address;
-    MPI_Comm_dup(WORLD, &comm);
+    /* As mpi4py does, it sets the handler before the duplicate is complete. */
+    MPI_Comm_idup(WORLD, &comm, &request);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Wait(&request, IGNORE);
     if (rank == 0) {
         MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
         MPI_Comm_attach_buffer(comm, small, sizeof small);

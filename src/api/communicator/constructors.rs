@@ -1,5 +1,6 @@
 //! Making communicators.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_int};
 
 use super::CommArg;
@@ -15,7 +16,7 @@ use crate::construct::{self, Introduction};
 use crate::error::{Class, Owner, Result, Scope};
 use crate::handle::Id;
 use crate::p2p::{MAX_TAG, Status, Waiting, block_on};
-use crate::sync::Shared;
+use crate::sync::{Lock, Shared};
 use crate::transport::Process;
 use crate::{constant, ensure, error};
 
@@ -24,6 +25,29 @@ impl<A: Abi> HandleOut<A, Comm> {
     pub fn make<C: Into<Option<Comm>>>(&self, make: impl FnOnce() -> Result<C>) -> Result {
         self.set(Id::NULL);
         self.create_or_null(make()?.into().map(Shared::new))
+    }
+}
+
+/// The scopes of duplicates that are not complete. MPICH lets a program set their error handlers,
+/// and mpi4py does.
+pub(crate) static EARLY_SCOPES: Lock<BTreeMap<u32, Shared<Scope>>> = Lock::new(BTreeMap::new());
+
+struct EarlyScope {
+    id: Id,
+    scope: Shared<Scope>,
+}
+
+impl EarlyScope {
+    fn new(id: Id, parent: &Comm) -> Self {
+        let scope = Shared::new(Scope::new(Owner::Comm, parent.scope.handler()));
+        EARLY_SCOPES.lock().insert(id.bits(), scope.clone());
+        Self { id, scope }
+    }
+}
+
+impl Drop for EarlyScope {
+    fn drop(&mut self) {
+        EARLY_SCOPES.lock().remove(&self.id.bits());
     }
 }
 
@@ -51,10 +75,12 @@ pub fn comm_dup_with_info<A: Abi>(
     let waiting = request.map_or(Waiting::InPlace, |_| Waiting::InTask);
     let agreeing = construct::duplicate(comm, waiting);
     let streams = comm.streams.as_ref().map(|streams| streams.own.clone());
+    let early = EarlyScope::new(id, comm);
     let finishing = async move {
         let duplicate = async { construct::with_streams(agreeing.await?, streams, waiting).await };
         let duplicate = duplicate.await.inspect_err(|_| Comm::table().unreserve(id))?;
-        Comm::define(id, Shared::new(Comm { assertions, ..duplicate }));
+        Comm::define(id, Shared::new(Comm { assertions, scope: early.scope.clone(), ..duplicate }));
+        drop(early);
         Comm::inherit(id, copies).map(|()| Status::default())
     };
     match request {

@@ -156,6 +156,9 @@ pub fn set_errhandler<A: Abi, K: Object>(
     object: HandleArg<A, K>,
     errhandler: &Shared<Errhandler>,
 ) -> Result {
+    if let Some(scope) = K::early_scope(object.value.id()) {
+        return handler_for(scope.owner, errhandler).map(|handler| scope.set_handler(handler));
+    }
     let scope = scope_of(object)?;
     handler_for(scope.owner, errhandler).map(|handler| scope.set_handler(handler))
 }
