@@ -369,7 +369,10 @@ pub fn startall<A: Abi>(count: Count, requests: Requests<A>) -> Result {
 }
 
 pub fn cancel<A: Abi>(request: HandleOut<A, Request>) -> Result {
-    live(request.current())?.cancel()
+    let asked = live(request.current())?.cancel();
+    // A send to this very rank is answered now, so that the next test finds it cancelled.
+    poll_once();
+    asked
 }
 
 pub fn request_free<A: Abi>(request: HandleOut<A, Request>) -> Result {
