@@ -90,6 +90,9 @@ CASES = [
         write_rows=[64 * KIB, 4 * MIB],
         write_cells=[8 * KIB, 256 * KIB],
     ),
+    *_family("threads", threads_one=[8, KIB], threads_two=[8]),
+    *_family("partitioned", partitions=[KIB, 64 * KIB, 2 * MIB]),
+    *_family("communicators", dup=[0], split=[0]),
     Case("start-up", START, 0, 2),
     Case("start-up", START, 0, 8),
 ]

@@ -23,6 +23,7 @@ PROGRAMS = {
         "collectives.c",
         "windows.c",
         "files.c",
+        "objects.c",
     ],
     "start": ["start.c"],
     "footprint": ["footprint.c"],

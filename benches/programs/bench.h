@@ -17,7 +17,7 @@ typedef struct {
 
 /* Each list ends with a kernel that has no name. */
 extern const Kernel point_to_point_kernels[], datatype_kernels[], collective_kernels[];
-extern const Kernel window_kernels[], file_kernels[];
+extern const Kernel window_kernels[], file_kernels[], object_kernels[];
 
 enum { LINE_WORDS = 8, BUFFER_BYTES = 128 << 20 };
 

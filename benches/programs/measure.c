@@ -88,7 +88,7 @@ static void measure(const char *label, const Kernel *kernel, int size)
 static const Kernel *find_kernel(const char *name)
 {
     const Kernel *lists[] = {point_to_point_kernels, datatype_kernels, collective_kernels,
-                             window_kernels, file_kernels, NULL};
+                             window_kernels, file_kernels, object_kernels, NULL};
     for (const Kernel **list = lists; *list; list++)
         for (const Kernel *kernel = *list; kernel->name; kernel++)
             if (strcmp(kernel->name, name) == 0)
@@ -112,7 +112,11 @@ static void run_case(const char *label)
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
+    bool threads = argc > 4 && strncmp(argv[4], "threads_", strlen("threads_")) == 0;
+    int wanted = threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, provided;
+    MPI_Init_thread(&argc, &argv, wanted, &provided);
+    if (provided < wanted)
+        fail("threads", "MPI_THREAD_MULTIPLE is not provided");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     /* Printing between cases would wake the launcher on the cores that are being timed. */
