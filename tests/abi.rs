@@ -182,7 +182,6 @@ const PRIVATE: &str = "MPII_Comm_get_attr MPII_Comm_set_attr MPII_Type_get_attr 
     MPIR_F08_MPI_STATUS_IGNORE_OBJ MPIR_F08_MPI_STATUSES_IGNORE_OBJ";
 
 #[test]
-#[ignore = "needs the calls for spawning, ports and names"]
 fn every_symbol_of_mpichs_is_exported() {
     for abi in &ABIS {
         let [ours, theirs] = [prefix(), &reference()].map(|prefix| exports(prefix, abi));
