@@ -68,6 +68,7 @@ CASES = [
     ),
     *_family(
         "windows",
+        ranks=2,
         **{
             f"{flavor}_{operation}": sizes
             for flavor in ("allocated", "shared", "created", "dynamic")
