@@ -43,6 +43,13 @@ typedef struct {
     int MPI_internal[5];
 } MPI_Status;
 
+typedef int MPIX_Grequest_class;
+
+typedef struct MPIX_Iov {
+    void *iov_base;
+    MPI_Aint iov_len;
+} MPIX_Iov;
+
 #include "mpi_abi_constants.h"
 #include "mpi_prototypes.h"
 

@@ -145,7 +145,10 @@ fn prototypes_are_mpichs() {
         // MPICH makes the handle conversions macros, and those would rewrite our declarations.
         let undefine: String =
             declared(&header).iter().map(|name| format!("#undef {name}\n")).collect();
-        let mut compiler = compiler(abi, &reference(), directory.path(), &(undefine + &header));
+        // Its header for the standard ABI lacks the types of the extensions that its library has.
+        let types = "typedef int MPIX_Grequest_class; typedef struct MPIX_Iov MPIX_Iov;\n";
+        let source = undefine + types + &header;
+        let mut compiler = compiler(abi, &reference(), directory.path(), &source);
         compiler.args(["-fsyntax-only", "-w"]).run().succeeds();
     }
 }

@@ -31,7 +31,8 @@ class Signature:
 
     @property
     def in_standard_abi(self) -> bool:
-        return not re.search(r"^MPIX_|_(c|f|f08)2(c|f|f08)$", self.name)
+        # MPICH's libmpi_abi exports these two families of extensions.
+        return not re.search(r"^MPIX_(?!Grequest_|Type_iov)|_(c|f|f08)2(c|f|f08)$", self.name)
 
     def prototype(self, prefix: str = "") -> str:
         parameters = [*map(str, self.parameters), *(["..."] if self.variadic else [])]
