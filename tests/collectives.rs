@@ -34,6 +34,11 @@ fn a_reduction_outlives_its_arguments() {
 }
 
 #[test]
+fn blocking_and_nonblocking_calls_keep_separate_orders() {
+    job("pressure", 3).arg("forms_out_of_order").run().succeeds();
+}
+
+#[test]
 fn ranks_that_disagree_get_errors_and_carry_on() {
     for ranks in [2, 4] {
         job("bad_transfers", ranks).arg("disagreement").run().succeeds();

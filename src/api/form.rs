@@ -27,7 +27,7 @@ impl<A: Abi> Form<A> {
         match self {
             Self::Blocking => comm.team.run(&collective)?,
             Self::Nonblocking(request) => {
-                Team::start(&comm.team, Shared::new(collective), request.open(comm)?)
+                Team::start(comm.team.nonblocking(), Shared::new(collective), request.open(comm)?)
             }
             Self::Persistent(request) => comm.team.persist(collective, request.open(comm)?),
         }

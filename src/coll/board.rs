@@ -52,7 +52,7 @@ impl Call<'_> {
             return BoardState::Unavailable;
         }
         // Persistent collectives can be many, and must not starve communicators.
-        let spare = if team.fixed_tag.is_some() { 0.5 } else { 0.0 };
+        let spare = if team.is_persistent { 0.5 } else { 0.0 };
         let claims = self.rank() == 0 && BOARDS_ALLOWED.load(Relaxed);
         let claimed = claims.then(|| Board::claim(node(), size, spare)).flatten();
         let panels =

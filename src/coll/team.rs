@@ -1,6 +1,7 @@
 //! What a communicator's collectives share: channels, an order, and a board.
 
 use std::cell::UnsafeCell;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -12,8 +13,9 @@ use crate::settings;
 use crate::sync::Shared;
 use crate::transport::shm::Board;
 
-/// Calls take tags below this, and persistent collectives above.
-const FIRST_FIXED_TAG: u32 = 1 << 30;
+/// Blocking calls count through one range of this many tags, and nonblocking calls through the next.
+/// Each persistent collective has a single tag after those.
+const TAGS: u32 = 1 << 29;
 
 pub(super) static BOARDS_ALLOWED: AtomicBool = AtomicBool::new(true);
 
@@ -26,8 +28,10 @@ pub struct Team {
     pub(super) local: Channel,
     pub(super) remote: Option<Channel>,
     pub(super) size: usize,
-    /// The tag of a persistent collective, which has a team to itself.
-    pub(super) fixed_tag: Option<u32>,
+    first_tag: u32,
+    /// A persistent collective has a team to itself.
+    pub(super) is_persistent: bool,
+    nonblocking: OnceLock<Shared<Self>>,
     calls: Counter,
     forks: Counter,
     turns: Counter,
@@ -77,22 +81,34 @@ impl Team {
     ) -> Self {
         let remote =
             remote.map(|remote| Channel::new(context.for_remote_collectives(), rank, remote));
-        Self::over(Channel::new(context.for_collectives(), rank, group), remote, None)
+        Self::over(Channel::new(context.for_collectives(), rank, group), remote, 0)
     }
 
-    fn over(local: Channel, remote: Option<Channel>, fixed_tag: Option<u32>) -> Self {
-        let (calls, forks, turns, current_turn, board) = Default::default();
+    fn over(local: Channel, remote: Option<Channel>, first_tag: u32) -> Self {
+        let (nonblocking, calls, forks, turns, current_turn, board) = Default::default();
         Self {
             size: local.peers.size(),
             local,
             remote,
-            fixed_tag,
+            first_tag,
+            is_persistent: first_tag >= 2 * TAGS,
+            nonblocking,
             calls,
             forks,
             turns,
             current_turn,
             board,
         }
+    }
+
+    fn twin(&self, first_tag: u32) -> Shared<Self> {
+        Shared::new(Self::over(self.local.clone(), self.remote.clone(), first_tag))
+    }
+
+    /// Nonblocking calls keep an order of their own. The standard asks for one order, but MPICH
+    /// does not, and programs such as mpi4py's tests lean on that.
+    pub fn nonblocking(&self) -> &Shared<Self> {
+        self.nonblocking.get_or_init(|| self.twin(TAGS))
     }
 
     #[inline(always)]
@@ -117,7 +133,8 @@ impl Team {
 
     #[inline(always)]
     pub fn ticket(&self, signature: Signature) -> Ticket {
-        let tag = self.fixed_tag.unwrap_or(self.calls.next() as u32 % FIRST_FIXED_TAG);
+        let tag =
+            self.first_tag + if self.is_persistent { 0 } else { self.calls.next() as u32 % TAGS };
         Ticket { signature, tag, turn: signature.takes_turn().then(|| self.turns.next()) }
     }
 
@@ -150,8 +167,7 @@ impl Team {
 
     /// Ranks may start persistent collectives in different orders, so each gets a team of its own.
     pub fn persist(&self, collective: impl Collective, request: Request) {
-        let tag = FIRST_FIXED_TAG + self.forks.next() as u32 % FIRST_FIXED_TAG;
-        let team = Shared::new(Self::over(self.local.clone(), self.remote.clone(), Some(tag)));
+        let team = self.twin(2 * TAGS + self.forks.next() as u32 % TAGS);
         let collective = Shared::new(collective);
         request.persist(move |request| {
             Self::start(&team, collective.clone(), request);

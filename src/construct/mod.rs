@@ -53,8 +53,9 @@ pub fn duplicate(
     parent: &Comm,
     waiting: Waiting,
 ) -> impl Future<Output = Result<Comm>> + Send + use<> {
+    let team = if waiting == Waiting::InTask { parent.team.nonblocking() } else { &parent.team };
     let (team, remote, handler) =
-        (parent.team.clone(), parent.remote_group().cloned(), parent.scope.handler());
+        (team.clone(), parent.remote_group().cloned(), parent.scope.handler());
     let (topology, ticket) = (parent.topology.clone(), team.ticket(Signature::of(Kind::Construct)));
     async move {
         let mut call = Call::enter(&team, ticket, waiting).await;

@@ -87,6 +87,19 @@ static void many_communicators(void) {
     }
 }
 
+/* Wrong by the standard, but MPICH and Intel MPI give the right result. */
+static void forms_out_of_order(void) {
+    for (int early = 0; early < size; early++) {
+        int sum = 1;
+        MPI_Request request;
+        if (rank != early) MPI_Barrier(WORLD);
+        MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+        if (rank == early) MPI_Barrier(WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(sum == size);
+    }
+}
+
 static void add_ints(void *in, void *inout, int *count, MPI_Datatype *type) {
     int bytes;
     MPI_Type_size(*type, &bytes);
@@ -126,6 +139,6 @@ static void sleeping(void) {
 int main(int argc, char **argv) {
     (void)argc;
     struct scenario all[] = {SCENARIO(flood), SCENARIO(deep_queues), SCENARIO(absent_receiver), SCENARIO(many_communicators),
-                             SCENARIO(freed_arguments), SCENARIO(sleeping)};
+                             SCENARIO(freed_arguments), SCENARIO(forms_out_of_order), SCENARIO(sleeping)};
     return run_scenario(argv, MPI_THREAD_SINGLE, all);
 }

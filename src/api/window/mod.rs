@@ -178,7 +178,7 @@ pub fn win_shared_query(
 ) -> Result {
     ensure!(win.window.flavor != Flavor::Dynamic, RmaFlavor, "the window is dynamic");
     let targets = win.window.targets();
-    let first_filled = || targets.iter().position(|one| one.size > 0 && one.address().is_some());
+    let first_filled = || targets.iter().position(|one| one.size > 0);
     let target = &targets[win.rank(rank)?.or_else(first_filled).unwrap_or(0)];
     size.set(target.address().map_or(0, |_| target.size as i64));
     baseptr.set(target.address().unwrap_or_default().cast());
