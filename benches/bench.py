@@ -53,7 +53,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("filter", nargs="?", default="", type=re.compile, help="a regex on the cases' names")
     add("--peers", nargs="+", choices=libraries.PEERS, default=list(libraries.PEERS))
-    add("--rounds", type=int, help="jobs per library and family (default 3; 1 with --quick)")
+    add("--rounds", type=int, help="jobs per library and family (default 5; 1 with --quick)")
     add("--prefix", default=jobs.COHORT, help="an installed Cohort")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--quick", action="store_true", help="time only Cohort, against the saved samples")
@@ -85,7 +85,7 @@ def main() -> None:
             sys.exit(f"too few samples of {unsaved[0]} are saved: run without --quick first")
         run_rounds(cases, ours, samples, options.rounds or 1)
     else:
-        run_rounds(cases, ours + peers, samples, options.rounds or 3)
+        run_rounds(cases, ours + peers, samples, options.rounds or 5)
         for peer in peers:
             samples[peer.name].save(peer.saved_samples())
 
