@@ -3,9 +3,14 @@ BUILD := $(or $(CARGO_TARGET_DIR),target)/release
 
 .PHONY: all install demo test lint generate clean
 
-all:
+all: $(BUILD)/libempty.so
 	$(CARGO) build --release
+	$(CARGO) build --profile audit --package cohort-audit
 	packaging/lay-out "$(BUILD)" target/prefix
+
+$(BUILD)/libempty.so:
+	mkdir -p $(@D)
+	$(CC) -shared -nostdlib -o $@ -x c /dev/null
 
 # The shell reads both names from its environment, so spaces and quotes in them stay text.
 install: all

@@ -15,6 +15,7 @@ mod rank;
 mod server;
 mod signals;
 mod starter;
+mod substitution;
 mod world;
 
 use std::io::{self, Write, stderr, stdout};

@@ -40,6 +40,7 @@ struct Defaults {
     /// The slots that each named host was given.
     hosts: Vec<Option<usize>>,
     ranks_per_host: Option<usize>,
+    keeps_own_mpi: bool,
 }
 
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Request> {
@@ -83,6 +84,7 @@ impl Defaults {
                 program.ranks = ranks;
             }
             program.inherit = program.inherit.take().or(self.inherit.clone());
+            program.keeps_own_mpi = self.keeps_own_mpi;
             program.variables.splice(..0, self.variables.iter().cloned());
         }
         let total: usize = programs.iter().map(|program| program.ranks).sum();
@@ -137,6 +139,7 @@ impl<'a> Flag<'a> {
             "usize" => job.universe_size = Some(self.count()?),
             "bind-to" => job.binding = self.text()?.parse()?,
             "l" | "prepend-rank" => job.prepend_rank = true,
+            "no-substitute" => all.keeps_own_mpi = true,
             "oversubscribe" | "allow-run-as-root" => {}
             _ => fail!(Arg, "there is no flag {}", self.spelling),
         }

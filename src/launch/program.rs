@@ -9,7 +9,7 @@ use std::process::Command;
 
 use rustix::fs::{Access, access};
 
-use super::Failure;
+use super::{Failure, substitution};
 use crate::error::Doing;
 
 /// The statuses that shells give to a program that is missing, and to one that cannot be run.
@@ -34,6 +34,8 @@ pub struct Program {
     pub inherit: Option<Inherit>,
     /// Later ones win.
     pub variables: Vec<(OsString, OsString)>,
+    /// Leaves the choice of MPI library to the loader.
+    pub keeps_own_mpi: bool,
 }
 
 /// A [`Program`] whose file and directory exist.
@@ -90,6 +92,9 @@ impl Located<'_> {
             command.current_dir(directory).env("PWD", directory);
         }
         command.envs(program.variables.iter().cloned());
+        if !program.keeps_own_mpi {
+            substitution::arrange(&mut command, !matches!(program.inherit, Some(Inherit::Only(_))));
+        }
         command
     }
 }
