@@ -34,6 +34,9 @@ pub fn join() -> Result<&'static Node> {
     };
     let node = Node::attach(memory, rank as u32, size)?;
     transport::start(Identity { job: name as u64, rank: rank as u32 }, size);
+    for (process, representation) in (0..).zip(node.call_roll()) {
+        transport::note_representation(process, representation);
+    }
     p2p::start(node)?;
     coll::configure()?;
     Ok(node)

@@ -8,12 +8,14 @@ pub use streams::Streams;
 
 use crate::attribute::Attributes;
 use crate::coll::Team;
+use crate::datatype::Representation;
 use crate::error::{Errhandler, Owner, Scope};
 use crate::group::Group;
 use crate::info::{Info, Text};
 use crate::p2p::{Attachment, Channel, Context};
 use crate::sync::{Lock, Shared};
 use crate::topology::Topology;
+use crate::transport::are_like_us;
 
 pub struct Comm {
     /// For point-to-point messages. Its peers are the remote group, if there is one.
@@ -37,8 +39,11 @@ impl Comm {
         handler: Option<Shared<Errhandler>>,
     ) -> Self {
         let rank = group.rank().expect("only members make a communicator");
+        let alike = [&group].into_iter().chain(&remote).all(|group| are_like_us(group.processes()));
+        let representation = if alike { Representation::NATIVE } else { Representation::COMMON };
+        let peers = remote.as_ref().unwrap_or(&group).clone();
         Self {
-            channel: Channel::new(context, rank, remote.as_ref().unwrap_or(&group).clone()),
+            channel: Channel { representation, ..Channel::new(context, rank, peers) },
             team: Shared::new(Team::new(context, rank, group, remote)),
             scope: Shared::new(Scope::new(Owner::Comm, handler)),
             topology: None,
@@ -57,6 +62,12 @@ impl Comm {
     #[inline(always)]
     pub fn rank(&self) -> usize {
         self.channel.rank as usize
+    }
+
+    /// That of its packed bytes: its members' own, unless they differ.
+    #[inline(always)]
+    pub fn representation(&self) -> Representation {
+        self.channel.representation
     }
 
     /// The size of the local group.

@@ -4,10 +4,13 @@ use std::iter::once;
 
 use super::{Introduction, collectively, group_of};
 use crate::comm::Comm;
+use crate::datatype::Representation;
 use crate::ensure;
 use crate::error::{Class, Doing, Error, Result};
 use crate::p2p::{Context, node};
-use crate::transport::{Identity, Process, is_foreign, socket};
+use crate::transport::{
+    Identity, Process, is_foreign, note_representation, representation, socket,
+};
 
 /// How one leader talks to the other.
 pub trait Way {
@@ -26,14 +29,13 @@ pub fn bridge(local: &Comm, leader: usize, way: Option<Result<impl Way>>) -> Res
     let way = way.transpose();
     let words = announce(local, leader, &way, |way| {
         let context = Context::fresh().0;
-        let members = local.group().processes().flat_map(|member| Identity::of(member).to_words());
+        let members = local.group().processes().flat_map(describe);
         let mut theirs = way.trade(&once(context).chain(members).collect::<Vec<_>>())?;
         ensure!(theirs.len() > 2, Other, "the remote leader is in some other call");
         theirs[0] = theirs[0].min(context);
         Ok(theirs)
     })?;
-    let members = words[1..].as_chunks().0.iter().map(Identity::from_words);
-    let remote = group_of(members.map(Identity::process));
+    let remote = group_of(words[1..].as_chunks().0.iter().map(get_to_know));
     ensure!(!remote.overlaps(local.group()), Comm, "the local and remote groups overlap");
     if remote.processes().chain(local.group().processes()).any(is_foreign) {
         // Nobody may send until everybody listens.
@@ -43,6 +45,17 @@ pub fn bridge(local: &Comm, leader: usize, way: Option<Result<impl Way>>) -> Res
         listening?;
     }
     Ok(Comm::new(Context(words[0]), local.group().clone(), Some(remote), local.scope.handler()))
+}
+
+fn describe(member: Process) -> [u64; 3] {
+    let [job, rank] = Identity::of(member).to_words();
+    [job, rank, representation(member).code().into()]
+}
+
+fn get_to_know(&[job, rank, code]: &[u64; 3]) -> Process {
+    let member = Identity::from_words(&[job, rank]).process();
+    note_representation(member, Representation::from_code(code as u8));
+    member
 }
 
 /// Gives every rank what the leader learns from `ask`, or its error.

@@ -152,6 +152,7 @@ impl Buffer {
         // SAFETY: the caller has checked the range.
         unsafe {
             match datatype.layout {
+                _ if datatype.converts() => self.convert::<PACK>(offset, packed, len),
                 // A whole vector, the commonest short message, needs no cursor.
                 Nest { offset: first, count, stride, unit, body: Body::Run(_) }
                     if offset == 0 && len == datatype.size =>

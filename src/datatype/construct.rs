@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use super::element::{Kind, Measure};
 use super::nest::Nest;
 use super::sequence::Sequence;
+use super::twin::Kin;
 use super::{Bounds, Datatype, Element};
 use crate::error;
 use crate::error::Result;
@@ -82,6 +83,7 @@ impl From<Parts> for Datatype {
             layout,
             signature,
             recipe: None,
+            kin: Kin::Original(OnceLock::new()),
         }
     }
 }

@@ -1,20 +1,17 @@
 //! Translates packed streams between representations, guided by the signature.
 
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
+use multiversion::multiversion;
+use smallvec::SmallVec;
+
 use super::buffer::SCRATCH_BYTES;
-use super::cursor::{Cursor, Leaf};
-use super::{Buffer, Datatype, Scalar};
+use super::cursor::Cursor;
+use super::{Buffer, Datatype, Representation, Scalar};
 use crate::ensure;
 use crate::error::Result;
 
-/// How a stream spells its numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Representation {
-    pub big_endian: bool,
-    /// Whether `long double` is x87's extended format rather than binary128.
-    pub x87: bool,
-    /// Whether `long` and `wchar_t` have external32's sizes.
-    pub narrow: bool,
-}
+type Scratch = SmallVec<[u8; SCRATCH_BYTES]>;
 
 /// How far a conversion got, on each side.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,25 +21,18 @@ pub struct Converted {
 }
 
 impl Representation {
-    pub const NATIVE: Self = Self {
-        big_endian: cfg!(target_endian = "big"),
-        x87: cfg!(target_arch = "x86_64"),
-        narrow: false,
-    };
-    pub const EXTERNAL32: Self = Self { big_endian: true, x87: false, narrow: true };
-
-    fn size(self, scalar: Scalar) -> usize {
-        if self.narrow { scalar.external_size() } else { scalar.size() }
-    }
-
     fn read(self, bytes: &[u8]) -> u128 {
         let append = |number, &byte| number << 8 | u128::from(byte);
-        if self.big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) }
+        if self.is_big_endian() {
+            bytes.iter().fold(0, append)
+        } else {
+            bytes.iter().rfold(0, append)
+        }
     }
 
     fn write(self, number: u128, bytes: &mut [u8]) {
         bytes.copy_from_slice(&number.to_le_bytes()[..bytes.len()]);
-        if self.big_endian {
+        if self.is_big_endian() {
             bytes.reverse();
         }
     }
@@ -51,13 +41,19 @@ impl Representation {
 impl Buffer {
     /// Packs as many whole scalars as fit `out`, from the stream's byte `offset` on.
     pub fn pack_as(&self, to: Representation, offset: usize, out: &mut [u8]) -> Result<Converted> {
-        let (mut scratch, mut done) = ([0; SCRATCH_BYTES], Converted::default());
+        let (datatype, end) = (self.datatype(), self.reach(to, offset, out.len()));
+        if let Some(start) = self.contiguous().filter(|_| offset < end) {
+            // SAFETY: these bytes lie within the buffer.
+            let native = unsafe { from_raw_parts(start.add(offset), end - offset) };
+            return datatype.convert(offset, (Representation::NATIVE, native), (to, out));
+        }
+        let (mut scratch, mut done) = (Scratch::new(), Converted::default());
         loop {
             let position = offset + done.read;
-            let native = &mut scratch[..SCRATCH_BYTES.min(self.len() - position)];
-            self.pack(position, native);
-            let (input, output) = ((Representation::NATIVE, &*native), &mut out[done.written..]);
-            if !done.add(self.datatype().convert(position, input, (to, output))?) {
+            scratch.resize(SCRATCH_BYTES.min(end - position), 0);
+            self.pack(position, &mut scratch);
+            let (input, output) = ((Representation::NATIVE, &*scratch), &mut out[done.written..]);
+            if !done.add(datatype.convert(position, input, (to, output))?) {
                 return Ok(done);
             }
         }
@@ -65,17 +61,29 @@ impl Buffer {
 
     /// Unpacks as many of `data`'s whole scalars as fit, from the stream's byte `offset` on.
     pub fn unpack_as(&self, from: Representation, offset: usize, data: &[u8]) -> Result<Converted> {
-        let (mut scratch, mut done) = ([0; SCRATCH_BYTES], Converted::default());
+        let (datatype, end) = (self.datatype(), self.reach(from, offset, data.len()));
+        if let Some(start) = self.contiguous().filter(|_| offset < end) {
+            // SAFETY: these bytes lie within the buffer.
+            let native = unsafe { from_raw_parts_mut(start.add(offset), end - offset) };
+            return datatype.convert(offset, (from, data), (Representation::NATIVE, native));
+        }
+        let (mut scratch, mut done) = (Scratch::new(), Converted::default());
         loop {
             let position = offset + done.written;
-            let native = &mut scratch[..SCRATCH_BYTES.min(self.len() - position)];
-            let (input, output) = (&data[done.read..], (Representation::NATIVE, &mut *native));
-            let step = self.datatype().convert(position, (from, input), output)?;
-            self.unpack(position, &native[..step.written]);
+            scratch.resize(SCRATCH_BYTES.min(end - position), 0);
+            let (input, output) = (&data[done.read..], (Representation::NATIVE, &mut *scratch));
+            let step = datatype.convert(position, (from, input), output)?;
+            self.unpack(position, &scratch[..step.written]);
             if !done.add(step) {
                 return Ok(done);
             }
         }
+    }
+
+    /// How far in our stream `len` bytes of `other` can get from `offset`, at most.
+    fn reach(&self, other: Representation, offset: usize, len: usize) -> usize {
+        let growth = Scalar::Long.size() / other.size(Scalar::Long);
+        self.len().min(offset + growth * len)
     }
 }
 
@@ -99,8 +107,7 @@ impl Datatype {
         let mut done = Converted::default();
         let endless = if self.size == 0 { 0 } else { isize::MAX as usize };
         for span in Cursor::new(&self.signature, position, endless) {
-            let Leaf::Run(element) = span.leaf else { unreachable!("a signature has no gaps") };
-            let scalar = element.scalar;
+            let scalar = span.scalar();
             let (input, output) = (&input[done.read..], &mut output[done.written..]);
             let wanted = span.len / scalar.size();
             let count =
@@ -122,10 +129,10 @@ fn convert_run(
     (to, output): (Representation, &mut [u8]),
 ) -> Result {
     let (from_size, to_size) = (from.size(scalar), to.size(scalar));
-    if from_size != to_size || (scalar == Scalar::LongDouble && from.x87 != to.x87) {
+    if from_size != to_size || (scalar == Scalar::LongDouble && from.is_x87() != to.is_x87()) {
         for (input, output) in input.chunks_exact(from_size).zip(output.chunks_exact_mut(to_size)) {
             let number = match scalar {
-                Scalar::LongDouble if from.x87 => binary128_from_x87(from.read(input)),
+                Scalar::LongDouble if from.is_x87() => binary128_from_x87(from.read(input)),
                 Scalar::LongDouble => x87_from_binary128(from.read(input)),
                 _ => resize(from.read(input), scalar == Scalar::Long, from_size, to_size)?,
             };
@@ -133,6 +140,17 @@ fn convert_run(
         }
         return Ok(());
     }
+    if from_size == 1 || from.is_big_endian() == to.is_big_endian() {
+        output.copy_from_slice(input);
+    } else {
+        swap(from_size, input, output);
+    }
+    Ok(())
+}
+
+/// Reverses each `size` bytes.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2", "x86_64+ssse3"))]
+fn swap(size: usize, input: &[u8], output: &mut [u8]) {
     macro_rules! swap {
         ($integer:ty) => {
             for (input, output) in input.as_chunks().0.iter().zip(output.as_chunks_mut().0) {
@@ -140,14 +158,12 @@ fn convert_run(
             }
         };
     }
-    match from_size {
-        size if size == 1 || from.big_endian == to.big_endian => output.copy_from_slice(input),
+    match size {
         2 => swap!(u16),
         4 => swap!(u32),
         8 => swap!(u64),
         _ => swap!(u128),
     }
-    Ok(())
 }
 
 fn resize(bits: u128, signed: bool, from_size: usize, to_size: usize) -> Result<u128> {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::element::Element;
+use super::element::{Element, Scalar};
 use super::nest::{Body, Entry, Nest, Table};
 
 /// Yields the innermost loops that a range of packed bytes passes through. The outermost loop
@@ -149,6 +149,12 @@ impl<'a> Iterator for Cursor<'a> {
 }
 
 impl Span<'_> {
+    /// What a span of a signature is made of.
+    pub fn scalar(&self) -> Scalar {
+        let Leaf::Run(element) = self.leaf else { unreachable!("a signature has no gaps") };
+        element.scalar
+    }
+
     /// A vector's whole turns are one stripe; every other run is its own.
     pub fn stripes(self) -> impl Iterator<Item = Stripe> {
         let Self { offset, stride, unit, skip, .. } = self;

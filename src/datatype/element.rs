@@ -2,6 +2,8 @@
 
 use std::ffi::c_char;
 
+use super::Representation;
+
 /// A number as the machine holds it. Types that external32 narrows are told apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -28,7 +30,6 @@ pub enum Scalar {
 impl Scalar {
     pub const CHAR: Self = if c_char::MIN == 0 { Self::U8 } else { Self::I8 };
 
-    /// Also its alignment, but for [`Self::alignment`]'s exception.
     pub const fn size(self) -> usize {
         match self {
             Self::I8 | Self::U8 => 1,
@@ -39,8 +40,8 @@ impl Scalar {
         }
     }
 
-    pub const fn alignment(self) -> usize {
-        if self.size() == 16 { align_of::<libc::max_align_t>() } else { self.size() }
+    pub fn alignment(self) -> usize {
+        Representation::NATIVE.alignment(self)
     }
 
     pub const fn external_size(self) -> usize {

@@ -20,25 +20,29 @@ mod nest;
 mod packed;
 mod predefined;
 mod recipe;
+mod representation;
 mod sequence;
 #[cfg(test)]
 mod tests;
+mod twin;
 
 pub use array::{Distribution, Order, Partition, Slice};
 pub use buffer::Buffer;
 pub use construct::Block;
-pub use convert::{Converted, Representation};
+pub use convert::Converted;
 pub use cursor::{Run, Stripe};
 pub use element::{Element, Kind, Measure, Scalar};
 pub use packed::Packed;
 pub use predefined::PREDEFINED_NAMES;
 pub use recipe::{Combiner, Recipe};
+pub use representation::Representation;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cursor::Cursor;
 use nest::Nest;
+use twin::Kin;
 
 pub struct Datatype {
     size: usize,
@@ -56,6 +60,7 @@ pub struct Datatype {
     tile: OnceLock<Nest>,
     signature: Nest,
     recipe: Option<Box<Recipe>>,
+    kin: Kin,
 }
 
 /// Byte displacements whose difference does not overflow.

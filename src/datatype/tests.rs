@@ -160,7 +160,7 @@ proptest! {
     #[test]
     fn another_byte_order_reverses_each_scalar(plan in plans(), count in counts(), room in 16..20_000_usize) {
         let Some(array) = Array::new(&plan, count, 5) else { return Ok(()) };
-        let foreign = Representation { big_endian: !Representation::NATIVE.big_endian, ..Representation::NATIVE };
+        let foreign = Representation::from_code(Representation::NATIVE.code() ^ 1);
         let (mut expected, mut position) = (array.packed(), 0);
         for (_, element) in &array.map.elements {
             let bytes = &mut expected[position..][..element.measure(Measure::Bytes)];
@@ -256,19 +256,19 @@ fn markers_set_a_structs_bounds() {
 
 /// Converts one value, given as a number, between two representations.
 fn convert(name: &str, from: (Representation, u128), to: Representation) -> Result<u128, Class> {
-    let size = |side: Representation| match side.narrow {
+    let size = |side: Representation| match side == EXTERNAL32 {
         true => named(name).measure(Measure::External32Bytes),
         false => named(name).size(),
     };
     let (mut input, mut output) = (from.1.to_le_bytes(), [0; 16]);
     let (input, out) = (&mut input[..size(from.0)], &mut output[..size(to)]);
-    from.0.big_endian.then(|| input.reverse());
+    from.0.is_big_endian().then(|| input.reverse());
     named(name).convert(0, (from.0, input), (to, out)).map_err(|error| error.class())?;
-    to.big_endian.then(|| out.reverse());
+    to.is_big_endian().then(|| out.reverse());
     Ok(u128::from_le_bytes(output))
 }
 
-const X86: Representation = Representation { big_endian: false, x87: true, narrow: false };
+const X86: Representation = Representation::X86_64;
 const EXTERNAL32: Representation = Representation::EXTERNAL32;
 
 #[test]

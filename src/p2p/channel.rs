@@ -6,7 +6,7 @@ use super::inbound::Arrival;
 use super::lane::{Lane, node};
 use super::matching::Envelope;
 use super::{Port, Request, Status};
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Representation};
 use crate::error::{Result, Scope};
 use crate::group::Group;
 use crate::sync::{Shared, threaded};
@@ -86,6 +86,8 @@ pub struct Channel {
     pub peers: Shared<Group>,
     /// Whether any of them is in another job.
     pub spans_jobs: bool,
+    /// That of the packed bytes in users' messages.
+    pub representation: Representation,
 }
 
 impl Channel {
@@ -97,6 +99,7 @@ impl Channel {
             context,
             rank: rank as u32,
             spans_jobs: lane.reaches_out(index, &peers),
+            representation: Representation::NATIVE,
             peers,
         }
     }
@@ -185,6 +188,7 @@ impl Channel {
             lane: self.lane,
             arrival: protocol.take_unexpected(position),
             scope: scope.clone(),
+            representation: self.representation,
         })
     }
 }
@@ -194,6 +198,7 @@ pub struct Message {
     lane: &'static Lane,
     arrival: Arrival,
     pub scope: Shared<Scope>,
+    pub representation: Representation,
 }
 
 impl Message {

@@ -1,5 +1,6 @@
 //! Reduction operations, applied to packed bytes.
 
+mod converted;
 mod kernel;
 mod number;
 mod select;
@@ -14,6 +15,7 @@ use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES};
 use crate::error::{Error, Result};
 use crate::handle::Id;
 use crate::sync::Shared;
+use converted::ConvertingKernel;
 pub use kernel::Kernel;
 use user::UserReducer;
 
@@ -97,6 +99,7 @@ pub struct Reducer(Method);
 #[derive(Clone)]
 enum Method {
     Builtin { builtin: Builtin, unit: u8, kernel: Kernel },
+    Converting { builtin: Builtin, unit: u8, kernel: ConvertingKernel },
     User(UserReducer),
 }
 
@@ -119,14 +122,18 @@ impl Reducer {
             return Ok(Self(Method::User(UserReducer::new(op, datatype, handle)?)));
         };
         let (kernel, unit) = builtin.kernel_for(datatype)?;
-        Ok(Self(Method::Builtin { builtin, unit: unit as u8, kernel }))
+        let unit = unit as u8;
+        Ok(Self(match ConvertingKernel::new(builtin, datatype) {
+            None => Method::Builtin { builtin, unit, kernel },
+            Some(kernel) => Method::Converting { builtin, unit, kernel },
+        }))
     }
 
     /// The packed bytes that cannot be split; at least 1.
     #[inline]
     pub fn unit(&self) -> usize {
         match &self.0 {
-            Method::Builtin { unit, .. } => usize::from(*unit),
+            Method::Builtin { unit, .. } | Method::Converting { unit, .. } => usize::from(*unit),
             Method::User(user) => user.datatype.size().max(1),
         }
     }
@@ -135,14 +142,16 @@ impl Reducer {
     #[inline]
     pub fn code(&self) -> u8 {
         match self.0 {
-            Method::Builtin { builtin, .. } => builtin as u8,
+            Method::Builtin { builtin, .. } | Method::Converting { builtin, .. } => builtin as u8,
             Method::User(_) => BUILTINS.len() as u8,
         }
     }
 
     pub fn is_commutative(&self) -> bool {
         match &self.0 {
-            Method::Builtin { builtin, .. } => !builtin.is_for_windows_only(),
+            Method::Builtin { builtin, .. } | Method::Converting { builtin, .. } => {
+                !builtin.is_for_windows_only()
+            }
             Method::User(user) => user.op.is_commutative(),
         }
     }
@@ -158,6 +167,7 @@ impl Reducer {
         unsafe {
             match &self.0 {
                 Method::Builtin { kernel, .. } => kernel(left, right, out, bytes),
+                Method::Converting { kernel, .. } => kernel.combine([left, right], out, bytes),
                 Method::User(user) => user.combine(left, right, out, bytes),
             }
         }

@@ -143,6 +143,7 @@ fn pair<const MAX: bool>(value: Scalar, location: Scalar) -> Option<Kernel> {
         (F32, I32) => each!(extreme::<MAX, f32, i32>),
         (F64, I32) => each!(extreme::<MAX, f64, i32>),
         (Scalar::LongDouble, I32) => each!(extreme::<MAX, LongDouble, i32>),
+        (F128, I32) => each!(extreme::<MAX, Binary128, i32>),
         (F32, F32) => each!(extreme::<MAX, f32, f32>),
         (F64, F64) => each!(extreme::<MAX, f64, f64>),
         _ => None,

@@ -1,12 +1,14 @@
 //! Transports move frames between processes, in order. They know nothing of tags or datatypes.
 
 mod arena;
+mod census;
 mod directory;
 mod router;
 pub mod shm;
 pub mod socket;
 
 pub use arena::Arena;
+pub use census::{are_like_us, note_representation, representation};
 pub use directory::{Identity, is_foreign, start};
 pub use router::Router;
 

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use super::{Arg, HandleArg, Name, decode};
 use crate::api::abi::Abi;
 use crate::api::kinds;
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Representation};
 use crate::error::Result;
 use crate::handle::Id;
 use crate::sync::Shared;
@@ -90,8 +90,19 @@ impl Address {
 
 #[inline(always)]
 pub fn buffer<A: Abi>(address: Address, count: Count, datatype: TypeArg<A>) -> Result<Buffer> {
+    buffer_in(Representation::NATIVE, address, count, datatype)
+}
+
+/// A buffer for a communicator's messages, whose packed bytes are in its `representation`.
+#[inline(always)]
+pub fn buffer_in<A: Abi>(
+    representation: Representation,
+    address: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+) -> Result<Buffer> {
     let count = count.get()?;
-    address.buffer(0, count, datatype.for_count(count)?)
+    address.buffer(0, count, datatype.for_count(count)?.packed_in(representation))
 }
 
 decode! {

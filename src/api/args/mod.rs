@@ -10,7 +10,7 @@ mod pointer;
 mod status;
 mod text;
 
-pub use buffer::{Address, Count, TypeArg, buffer};
+pub use buffer::{Address, Count, TypeArg, buffer, buffer_in};
 pub use envelope::{Peer, Tag};
 pub use handle::{Handle, HandleArg, HandleOut};
 pub use pointer::{Array, Callback, CountOut, Counts, Destructor, ExtraState, Out};

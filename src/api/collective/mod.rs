@@ -59,20 +59,20 @@ impl<A: Abi> Spread<A> {
     }
 
     #[inline(always)]
-    pub fn blocks(&self, ranks: usize) -> Result<Blocks> {
+    pub fn blocks(&self, ranks: usize, comm: &Comm) -> Result<Blocks> {
         match *self {
             Self::Even(address, count, datatype) => {
                 let count = if ranks == 0 { 0 } else { count.get()? };
-                let datatype = datatype.for_count(count)?;
+                let datatype = datatype.for_count(count)?.packed_in(comm.representation());
                 let stride = datatype.extent().wrapping_mul(count as isize);
                 Ok(Blocks::Regular { first: address.buffer(0, count, datatype)?, stride })
             }
             Self::Varied(address, ref counts, ref offsets, datatype) => {
-                listed(address, counts, offsets, ranks, true, |_| datatype)
+                listed(address, counts, offsets, ranks, comm, true, |_| datatype)
             }
             Self::Typed(address, ref counts, ref offsets, ref types) => {
                 let (name, types) = (types.name, types.read(ranks)?);
-                listed(address, counts, offsets, ranks, false, |rank| Arg {
+                listed(address, counts, offsets, ranks, comm, false, |rank| Arg {
                     value: types[rank],
                     name,
                 })
@@ -86,13 +86,14 @@ fn listed<A: Abi>(
     counts: &Counts,
     offsets: &Counts,
     ranks: usize,
+    comm: &Comm,
     in_elements: bool,
     datatype: impl Fn(usize) -> TypeArg<A>,
 ) -> Result<Blocks> {
     let mut blocks = Vec::with_capacity(ranks);
     for (rank, (value, offset)) in counts.read(ranks)?.zip(offsets.read(ranks)?).enumerate() {
         let count = Count(Arg { value, name: counts.name() }).get()?;
-        let datatype = datatype(rank).for_count(count)?;
+        let datatype = datatype(rank).for_count(count)?.packed_in(comm.representation());
         let unit = if in_elements { datatype.extent() } else { 1 };
         blocks.push(address.buffer((offset as isize).wrapping_mul(unit), count, datatype)?);
     }

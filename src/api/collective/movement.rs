@@ -3,7 +3,7 @@
 use super::Spread::{self, Even, Typed, Varied};
 use super::{ensure_apart, in_place, is_root, root_of};
 use crate::api::abi::Abi;
-use crate::api::args::{Address, Arg, Array, Count, Counts, Handle, Peer, TypeArg, buffer};
+use crate::api::args::{Address, Arg, Array, Count, Counts, Handle, Peer, TypeArg, buffer_in};
 use crate::api::form::Form;
 use crate::api::kinds::{Comm, Datatype};
 use crate::coll::{Allgather, Alltoall, Barrier, Broadcast, Root, Rooted};
@@ -27,8 +27,11 @@ pub fn bcast<A: Abi>(
     form: Form<A>,
 ) -> Result {
     let root = root_of(root, comm)?;
-    let buffer =
-        if root == Root::Bystander { Buffer::EMPTY } else { buffer(data, count, datatype)? };
+    let buffer = if root == Root::Bystander {
+        Buffer::EMPTY
+    } else {
+        buffer_in(comm.representation(), data, count, datatype)?
+    };
     form.run(comm, Broadcast { buffer, root })
 }
 
@@ -44,8 +47,12 @@ fn rooted<A: Abi, const SCATTERS: bool>(
     let root = root_of(root, comm)?;
     let is_root = is_root(root, comm);
     let has_block = !(matches!(root, Root::Me | Root::Bystander) || is_root && address.in_place);
-    let block = if has_block { Some(buffer(address, count, datatype)?) } else { None };
-    let blocks = if is_root { Some(spread.blocks(comm.peer_count())?) } else { None };
+    let block = if has_block {
+        Some(buffer_in(comm.representation(), address, count, datatype)?)
+    } else {
+        None
+    };
+    let blocks = if is_root { Some(spread.blocks(comm.peer_count(), comm)?) } else { None };
     if let (Some(block), Some(blocks)) = (&block, &blocks) {
         ensure_apart(block, &blocks.get(comm.rank()))?;
     }
@@ -141,8 +148,12 @@ fn allgather_into<A: Abi>(
     comm: &Comm,
     form: Form<A>,
 ) -> Result {
-    let send = if in_place(address, comm) { None } else { Some(buffer(address, count, datatype)?) };
-    let blocks = receive.blocks(comm.peer_count())?;
+    let send = if in_place(address, comm) {
+        None
+    } else {
+        Some(buffer_in(comm.representation(), address, count, datatype)?)
+    };
+    let blocks = receive.blocks(comm.peer_count(), comm)?;
     if let Some(send) = send.as_ref().filter(|_| !comm.team.is_inter()) {
         ensure_apart(send, &blocks.get(comm.rank()))?;
     }
@@ -183,9 +194,12 @@ pub fn allgatherv<A: Abi>(
 
 #[inline(always)]
 fn exchange_all<A: Abi>(send: Spread<A>, receive: Spread<A>, comm: &Comm, form: Form<A>) -> Result {
-    let send =
-        if in_place(send.address(), comm) { None } else { Some(send.blocks(comm.peer_count())?) };
-    let receive = receive.blocks(comm.peer_count())?;
+    let send = if in_place(send.address(), comm) {
+        None
+    } else {
+        Some(send.blocks(comm.peer_count(), comm)?)
+    };
+    let receive = receive.blocks(comm.peer_count(), comm)?;
     send.iter().try_for_each(|send| ensure_apart(&send.get(0), &receive.get(0)))?;
     form.run(comm, Alltoall { send, receive })
 }

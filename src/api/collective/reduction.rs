@@ -19,9 +19,11 @@ fn operands<A: Abi>(
     (recvbuf, outputs): (Address, usize),
     datatype: TypeArg<A>,
     op: &Shared<Op>,
+    comm: &Comm,
     may_be_in_place: bool,
 ) -> Result<Operands> {
-    let (handle, datatype) = (datatype.value.id(), datatype.committed()?);
+    let (handle, datatype) =
+        (datatype.value.id(), datatype.committed()?.packed_in(comm.representation()));
     let reducer = Reducer::new(op, datatype, handle)?;
     let (in_place, output) =
         (may_be_in_place && sendbuf.in_place, recvbuf.buffer(0, outputs, datatype)?);
@@ -50,6 +52,7 @@ pub fn allreduce<A: Abi>(
             (recvbuf, count),
             datatype,
             op,
+            comm,
             in_place(sendbuf, comm),
         )?),
     )
@@ -76,7 +79,7 @@ pub fn reduce<A: Abi>(
     form.run(
         comm,
         Reduce(
-            operands((sendbuf, inputs), (recvbuf, outputs), datatype, op.get()?, is_root)?,
+            operands((sendbuf, inputs), (recvbuf, outputs), datatype, op.get()?, comm, is_root)?,
             root,
         ),
     )
@@ -100,7 +103,7 @@ fn reduce_shares<A: Abi>(
     }
     let own = bounds[comm.rank() + 1] - bounds[comm.rank()];
     let operands =
-        operands((sendbuf, total), (recvbuf, own), datatype, op, in_place(sendbuf, comm))?;
+        operands((sendbuf, total), (recvbuf, own), datatype, op, comm, in_place(sendbuf, comm))?;
     bounds.iter_mut().for_each(|bound| *bound *= operands.input.datatype().size());
     form.run(comm, ReduceScatter { operands, bounds })
 }
@@ -158,7 +161,7 @@ fn prefix<A: Abi>(
     form.run(
         comm,
         Scan {
-            operands: operands((sendbuf, count), (recvbuf, outputs), datatype, op, true)?,
+            operands: operands((sendbuf, count), (recvbuf, outputs), datatype, op, comm, true)?,
             inclusive,
         },
     )

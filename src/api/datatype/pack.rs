@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use crate::api::abi::Abi;
-use crate::api::args::{Address, Count, CountOut, TypeArg, buffer};
+use crate::api::args::{Address, Count, CountOut, TypeArg, buffer, buffer_in};
 use crate::api::kinds::Comm;
 use crate::datatype::Measure::{self, Bytes, External32Bytes};
 use crate::datatype::{Datatype, Representation};
@@ -19,9 +19,9 @@ pub fn pack<A: Abi>(
     outbuf: Address,
     outsize: Count,
     position: CountOut,
-    _comm: &Shared<Comm>,
+    comm: &Shared<Comm>,
 ) -> Result {
-    let data = buffer(inbuf, incount, datatype)?;
+    let data = buffer_in(comm.representation(), inbuf, incount, datatype)?;
     advance(outbuf, outsize, position, data.len(), |packed| {
         data.pack(0, packed);
         Ok(())
@@ -36,9 +36,9 @@ pub fn unpack<A: Abi>(
     outbuf: Address,
     outcount: Count,
     datatype: TypeArg<A>,
-    _comm: &Shared<Comm>,
+    comm: &Shared<Comm>,
 ) -> Result {
-    let data = buffer(outbuf, outcount, datatype)?;
+    let data = buffer_in(comm.representation(), outbuf, outcount, datatype)?;
     advance(inbuf, insize, position, data.len(), |packed| {
         data.unpack(0, packed);
         Ok(())

@@ -26,7 +26,8 @@ fn ends<A: Abi>(
     comm: &Comm,
 ) -> Result<Ends> {
     let count = count.get()?.saturating_mul(partitions);
-    let buffer = buf.buffer(0, count, datatype.for_count(count)?)?;
+    let buffer =
+        buf.buffer(0, count, datatype.for_count(count)?.packed_in(comm.representation()))?;
     Ok(Ends {
         channel: comm.channel.clone(),
         peer: destination(peer, comm)?,

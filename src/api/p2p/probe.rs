@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use super::Wanted;
 use crate::api::abi::Abi;
 use crate::api::args::{
-    Address, Arg, Count, HandleOut, Out, Peer, StatusOut, Tag, TypeArg, buffer,
+    Address, Arg, Count, HandleOut, Out, Peer, StatusOut, Tag, TypeArg, buffer_in,
 };
 use crate::api::form::Ending;
 use crate::api::kinds::{Comm, MESSAGE_NO_PROC, Message};
@@ -112,8 +112,8 @@ pub fn mrecv<A: Abi>(
         Request::unbound().inspect(|request| request.settle(Status::PROC_NULL))?
     } else {
         let claimed = message.current().get()?;
-        let room =
-            buffer(buf, count, datatype).map_err(|error| error.on(Some(claimed.scope.clone())))?;
+        let room = buffer_in(claimed.representation, buf, count, datatype)
+            .map_err(|error| error.on(Some(claimed.scope.clone())))?;
         let request = claimed.start_receive(room)?;
         message.free()?;
         request

@@ -2,7 +2,7 @@
 
 use super::{Wanted, destination};
 use crate::api::abi::Abi;
-use crate::api::args::{Address, Arg, Count, HandleOut, Peer, StatusOut, Tag, TypeArg, buffer};
+use crate::api::args::{Address, Arg, Count, HandleOut, Peer, StatusOut, Tag, TypeArg, buffer_in};
 use crate::api::form::{Ending, Form};
 use crate::api::kinds::{Comm, Request};
 use crate::datatype::{Buffer, Packed};
@@ -124,7 +124,11 @@ pub fn send<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    Send::new(buffer(buf, count, datatype)?, dest, tag, comm)?.run(Mode::Standard, comm, form)
+    Send::new(buffer_in(comm.representation(), buf, count, datatype)?, dest, tag, comm)?.run(
+        Mode::Standard,
+        comm,
+        form,
+    )
 }
 
 pub fn ssend<A: Abi>(
@@ -136,7 +140,11 @@ pub fn ssend<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    Send::new(buffer(buf, count, datatype)?, dest, tag, comm)?.run(Mode::Synchronous, comm, form)
+    Send::new(buffer_in(comm.representation(), buf, count, datatype)?, dest, tag, comm)?.run(
+        Mode::Synchronous,
+        comm,
+        form,
+    )
 }
 
 #[inline(always)]
@@ -149,7 +157,8 @@ pub fn recv<A: Abi>(
     comm: &Shared<Comm>,
     status: StatusOut<A>,
 ) -> Result {
-    Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?.run(&comm.channel, status)
+    Receive::new(buffer_in(comm.representation(), buf, count, datatype)?, source, tag, comm)?
+        .run(&comm.channel, status)
 }
 
 #[inline(always)]
@@ -162,7 +171,8 @@ pub fn irecv<A: Abi>(
     comm: &Shared<Comm>,
     request: HandleOut<A, Request>,
 ) -> Result {
-    let receive = Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?;
+    let receive =
+        Receive::new(buffer_in(comm.representation(), buf, count, datatype)?, source, tag, comm)?;
     request.set(receive.start(&comm.channel, Vehicle::New(comm))?.0);
     Ok(())
 }
@@ -176,8 +186,10 @@ pub fn recv_init<A: Abi>(
     comm: &Shared<Comm>,
     request: HandleOut<A, Request>,
 ) -> Result {
-    let (receive, channel) =
-        (Receive::new(buffer(buf, count, datatype)?, source, tag, comm)?, comm.channel.clone());
+    let (receive, channel) = (
+        Receive::new(buffer_in(comm.representation(), buf, count, datatype)?, source, tag, comm)?,
+        comm.channel.clone(),
+    );
     request.open(comm)?.persist(move |request| {
         receive.clone().start(&channel, Vehicle::Persistent(request)).map(drop)
     });
@@ -248,8 +260,18 @@ pub fn sendrecv<A: Abi>(
     comm: &Shared<Comm>,
     form: Ending<A>,
 ) -> Result {
-    let send = Send::new(buffer(sendbuf, sendcount, sendtype)?, dest, sendtag, comm)?;
-    let receive = Receive::new(buffer(recvbuf, recvcount, recvtype)?, source, recvtag, comm)?;
+    let send = Send::new(
+        buffer_in(comm.representation(), sendbuf, sendcount, sendtype)?,
+        dest,
+        sendtag,
+        comm,
+    )?;
+    let receive = Receive::new(
+        buffer_in(comm.representation(), recvbuf, recvcount, recvtype)?,
+        source,
+        recvtag,
+        comm,
+    )?;
     Swap { send, receive, _copy: None }.end(comm, form)
 }
 
@@ -264,7 +286,7 @@ pub fn sendrecv_replace<A: Abi>(
     comm: &Shared<Comm>,
     form: Ending<A>,
 ) -> Result {
-    let buffer = buffer(buf, count, datatype)?;
+    let buffer = buffer_in(comm.representation(), buf, count, datatype)?;
     let send = Send::new(buffer.clone(), dest, sendtag, comm)?;
     Swap::replacing(send, Receive::new(buffer, source, recvtag, comm)?).end(comm, form)
 }

@@ -31,7 +31,7 @@ fn exchange<A: Abi>(
         OneForAll => outgoing.degree.min(1),
         OneForEach => outgoing.degree,
     };
-    let (send, receive) = (send.blocks(distinct)?, receive.blocks(incoming.degree)?);
+    let (send, receive) = (send.blocks(distinct, comm)?, receive.blocks(incoming.degree, comm)?);
     let sends = outgoing.blocks.iter().map(|&(block, to)| (to, send.get(block.min(distinct - 1))));
     let receives = incoming.blocks.iter().map(|&(block, from)| (from, receive.get(block)));
     form.run(comm, Exchange::neighbours(sends, receives))

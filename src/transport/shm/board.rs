@@ -5,11 +5,11 @@
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::Node;
 use super::doorbell::Doorbell;
 use super::layout::PANEL;
+use super::primitives::{AtomicU32, AtomicU64};
 use crate::transport::{Arena, Process};
 
 const INLINE: usize = 32;
@@ -68,12 +68,21 @@ pub struct Notice {
     pub signature: u32,
 }
 
+impl Notice {
+    /// Into or out of shared memory's byte order.
+    #[inline(always)]
+    fn to_le(self) -> Self {
+        Self { total: self.total.to_le(), signature: self.signature.to_le() }
+    }
+}
+
 #[repr(C, align(64))]
 struct Slot {
     stamp: AtomicU64,
     body: UnsafeCell<Body>,
 }
 
+/// Its numbers are little-endian.
 #[repr(C)]
 struct Body {
     notice: Notice,
@@ -187,9 +196,9 @@ impl Board {
             let offset = size_of::<Head>() + start;
             // SAFETY: the lease makes these bytes ours until the notice is published.
             fill(unsafe { self.node.memory().bytes_mut(own.offset + offset, len) });
-            body.offset = offset as u32;
+            body.offset = (offset as u32).to_le();
         }
-        (body.notice, body.len) = (notice, len as u32);
+        (body.notice, body.len) = (notice.to_le(), (len as u32).to_le());
         slot.stamp.store(stamp.0, Release);
         self.posted[stamp.slot()] = stamp;
         self.wake_members();
@@ -206,13 +215,14 @@ impl Board {
         }
         // SAFETY: the writer leaves a published notice alone until everyone has released it.
         let body = unsafe { &*slot.body.get() };
-        let payload = body.inline.get(..body.len as usize).unwrap_or_else(|| {
+        let len = u32::from_le(body.len) as usize;
+        let payload = body.inline.get(..len).unwrap_or_else(|| {
             // SAFETY: as above.
             unsafe {
-                self.node.memory().slice(member.offset + body.offset as usize, body.len as usize)
+                self.node.memory().slice(member.offset + u32::from_le(body.offset) as usize, len)
             }
         });
-        Some((body.notice, payload))
+        Some((body.notice.to_le(), payload))
     }
 
     /// Looks for `member`'s notice up to `glances` times, in the tightest loop there is.

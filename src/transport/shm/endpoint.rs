@@ -1,11 +1,11 @@
 //! Frames over shared memory: a ring per pair for headers, and a pool per sender for payloads.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Node;
 use super::doorbell::Doorbell;
 use super::layout::{POOL, SPILL};
+use super::primitives::AtomicU32;
 use super::ring::{Reader, Ring, Writer};
 use crate::transport::{Arena, HeaderBytes, Process, Transport};
 

@@ -38,6 +38,8 @@ pub struct Layout {
     /// How many CPUs the processes may use between them, and which.
     pub cpu_count: Region,
     pub cpu_words: Region,
+    /// How many processes have attached, and then the representation of each.
+    pub roll: Region,
     pub doorbells: Region,
     pub panel_claims: Region,
     /// Per receiver and lane: a count, and then the senders in order of first contact.
@@ -68,6 +70,7 @@ impl Layout {
             cells_per_ring,
             cpu_count: region(4, 1),
             cpu_words: region(8, CPU_BITS / 64),
+            roll: region(4, 1 + processes),
             doorbells: region(4, processes),
             panel_claims: region(4, panels),
             sender_lists: region((4 * (1 + processes)).next_multiple_of(LINE), ends),

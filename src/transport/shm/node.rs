@@ -1,11 +1,12 @@
 //! The segment that a node's processes share.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::doorbell::Doorbell;
+use super::doorbell::{Doorbell, LONG_SLEEP};
 use super::layout::{CPU_BITS, Layout};
+use super::primitives::{AtomicU32, AtomicU64, sleep, wake_all};
+use crate::datatype::Representation;
 use crate::error::{Doing, Result};
 use crate::os::{cpus, memory::SharedMemory};
 use crate::transport::Process;
@@ -54,6 +55,24 @@ impl Node {
                 self.cpu_count.fetch_add(1, Relaxed);
             }
         }
+    }
+
+    /// Waits for the node's processes, which each call this once, and lists their representations.
+    pub fn call_roll(&self) -> impl Iterator<Item = Representation> {
+        let roll = self.layout.roll;
+        // SAFETY: the layout puts this type there.
+        let roll: &[AtomicU32] = unsafe { self.memory.slice(roll.offset(0), roll.count) };
+        let (present, codes) = roll.split_first().unwrap();
+        codes[self.me as usize].store(Representation::NATIVE.code().into(), Relaxed);
+        if present.fetch_add(1, AcqRel) as usize + 1 == codes.len() {
+            wake_all(present);
+        }
+        while let count = present.load(Acquire)
+            && (count as usize) < codes.len()
+        {
+            sleep(present, count, LONG_SLEEP);
+        }
+        codes.iter().map(|code| Representation::from_code(code.load(Relaxed) as u8))
     }
 
     /// Whether the processes outnumber the CPUs that affinity and cgroup allow them.
