@@ -35,6 +35,8 @@ settings! {
         "The largest message, in bytes, that is sent before its receive is posted.";
     UNEXPECTED_LIMIT = 256 << 20,
         "The bytes of unmatched messages that a rank holds before it asks senders to wait.";
+    NODES = 1,
+        "For tests: cuts the ranks into this many blocks, which share no memory with each other.";
     SHARED_COLLECTIVES = 1,
         "0 runs every collective over messages instead of shared slots.";
 }

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::group::Group;
 use crate::p2p::{Context, node, statistics, wait_until};
 use crate::sync::{Shared, set_threaded, threaded};
-use crate::{VERSION, c_enum, ensure, error, job, os, settings};
+use crate::{VERSION, c_enum, ensure, error, job, os, settings, transport};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
@@ -79,7 +79,7 @@ pub fn init_thread<A: Abi>(
 }
 
 pub(crate) fn world_group() -> Group {
-    Group::range(0, node().processes(), node().me)
+    Group::range(0, transport::job_size(), node().me)
 }
 
 pub(crate) fn own_group() -> Group {

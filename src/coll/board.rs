@@ -48,7 +48,7 @@ impl Call<'_> {
     pub(super) async fn open_board(&mut self) -> BoardState {
         const NONE: u32 = u32::MAX;
         let (team, size) = (self.team, self.size());
-        if size == 1 || team.local.spans_jobs {
+        if size == 1 || team.local.spans_nodes {
             return BoardState::Unavailable;
         }
         // Persistent collectives can be many, and must not starve communicators.

@@ -1,6 +1,6 @@
 //! Passing a descriptor to other processes of the same user, over an abstract Unix socket.
 
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixListener;
@@ -36,7 +36,10 @@ pub fn address(name: u128) -> String {
 
 impl Giver {
     pub fn listen() -> io::Result<Self> {
-        let name = random_name()?;
+        Self::listen_as(random_name()?)
+    }
+
+    pub fn listen_as(name: u128) -> io::Result<Self> {
         Ok(Self { listener: local::listen(&address(name))?, name })
     }
 
@@ -47,26 +50,37 @@ impl Giver {
 
     /// Waits for one taker. Other users are turned away.
     pub fn give(&self, descriptor: BorrowedFd) -> io::Result<()> {
-        let taker = local::accept(&self.listener)?;
+        self.give_with(descriptor, &[])
+    }
+
+    pub fn give_with(&self, descriptor: BorrowedFd, note: &[u8]) -> io::Result<()> {
+        let mut taker = local::accept(&self.listener)?;
         let (mut space, descriptors) = ([MaybeUninit::uninit(); SPACE], [descriptor]);
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
-        retry_on_intr(|| {
-            sendmsg(&taker, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)
+        let bytes = [&(note.len() as u32).to_le_bytes(), note].concat();
+        let sent = retry_on_intr(|| {
+            sendmsg(&taker, &[IoSlice::new(&bytes)], &mut control, SendFlags::NOSIGNAL)
         })?;
-        Ok(())
+        taker.write_all(&bytes[sent..])
     }
 }
 
 pub fn take(address: &str) -> io::Result<OwnedFd> {
-    let giver = local::dial(address)?;
+    Ok(take_with_note(address)?.0)
+}
+
+pub fn take_with_note(address: &str) -> io::Result<(OwnedFd, Vec<u8>)> {
+    let mut giver = local::dial(address)?;
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    let flags = RecvFlags::CMSG_CLOEXEC;
-    retry_on_intr(|| recvmsg(&giver, &mut [IoSliceMut::new(&mut [0])], &mut control, flags))?;
+    let (mut len, flags) = ([0; 4], RecvFlags::CMSG_CLOEXEC);
+    retry_on_intr(|| recvmsg(&giver, &mut [IoSliceMut::new(&mut len)], &mut control, flags))?;
     let descriptor = control.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,
     });
-    descriptor.ok_or_else(|| io::Error::other("no descriptor arrived"))
+    let descriptor = descriptor.ok_or_else(|| io::Error::other("no descriptor arrived"))?;
+    let mut note = vec![0; u32::from_le_bytes(len) as usize];
+    giver.read_exact(&mut note).map(|()| (descriptor, note))
 }

@@ -26,6 +26,15 @@ pub fn dial(address: &str) -> io::Result<UnixStream> {
     if is_same_user(&stream)? { Ok(stream) } else { Err(io::ErrorKind::PermissionDenied.into()) }
 }
 
+/// Whether a process of ours listens at `address`.
+pub fn is_open(address: &str) -> io::Result<bool> {
+    use io::ErrorKind::{ConnectionRefused, PermissionDenied};
+    match dial(address) {
+        Err(error) if matches!(error.kind(), ConnectionRefused | PermissionDenied) => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
+
 fn is_same_user(peer: &UnixStream) -> io::Result<bool> {
     Ok(socket_peercred(peer)?.uid == geteuid())
 }

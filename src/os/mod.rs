@@ -8,4 +8,5 @@ pub mod handover;
 pub mod library;
 pub mod local;
 pub mod memory;
+pub mod secret;
 pub mod yielding;

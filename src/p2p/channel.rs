@@ -10,7 +10,7 @@ use crate::datatype::{Buffer, Representation};
 use crate::error::{Result, Scope};
 use crate::group::Group;
 use crate::sync::{Shared, threaded};
-use crate::transport::{Identity, LANES};
+use crate::transport::{Identity, LANES, any_foreign, is_foreign};
 
 /// Keeps one communicator's messages from another's. From the top: the process that made it, that
 /// process's serial number, the lane, and the purpose. Nobody has to agree that one is free.
@@ -88,18 +88,22 @@ pub struct Channel {
     pub spans_jobs: bool,
     /// That of the packed bytes in users' messages.
     pub representation: Representation,
+    /// Whether any of them shares no memory with us, as those of other jobs do not.
+    pub spans_nodes: bool,
 }
 
 impl Channel {
     pub fn new(context: Context, rank: usize, peers: Shared<Group>) -> Self {
         let index = (context.0 / Context::PURPOSES) as usize % LANES;
         let lane = Lane::open(index);
+        let spans_nodes = lane.reaches_out(index, &peers);
         Self {
             lane,
             context,
             rank: rank as u32,
-            spans_jobs: lane.reaches_out(index, &peers),
             representation: Representation::NATIVE,
+            spans_jobs: spans_nodes && any_foreign() && peers.processes().any(is_foreign),
+            spans_nodes,
             peers,
         }
     }

@@ -1,7 +1,7 @@
 //! Peers in other jobs. Unlike those of our own, they can end while we go on.
 
 use super::inbound::Inflow;
-use super::lane::{Engine, Lane, Protocol};
+use super::lane::{Engine, Lane, Protocol, node};
 use super::matching::Envelope;
 use super::slots::{Index, Undo};
 use super::{Channel, wait_until};
@@ -32,9 +32,9 @@ fn hopeless(sockets: &mut Sockets, wanted: Envelope, peers: &Group) -> Option<Er
 }
 
 impl Lane {
-    /// Says whether any of `peers` is in another job, and prepares this lane for that.
+    /// Says whether any of `peers` is on another node, and prepares this lane for that.
     pub(super) fn reaches_out(&self, index: usize, peers: &Group) -> bool {
-        let reaches_out = is_listening() && peers.processes().any(is_foreign);
+        let reaches_out = is_listening() && peers.processes().any(|peer| !node().holds(peer));
         if reaches_out {
             self.engine.lock().transport.far.get_or_insert_with(|| Box::new(Sockets::new(index)));
         }
@@ -57,7 +57,7 @@ pub fn finish_foreign_sends() {
     let is_sending = |lane: &Lane| {
         let Engine { transport, protocol } = &*lane.engine.lock();
         let offered_to = protocol.unaccepted.keys().map(|(peer, _)| peer);
-        protocol.backlog.iter().chain(offered_to).any(|&peer| is_foreign(peer))
+        protocol.backlog.iter().chain(offered_to).any(|&peer| !node().holds(peer))
             || transport.far.as_ref().is_some_and(|far| far.is_congested())
     };
     wait_until(None, || (!connected_lanes().any(is_sending)).then_some(()));

@@ -59,7 +59,6 @@ impl Lane {
             let transport = unsafe { Router::new(node, index) };
             let protocol = Protocol {
                 slots: Slots::new(index),
-                peers: Peers((0..node.processes()).map(|_| None).collect()),
                 eager_limit,
                 unexpected_limit,
                 ..Protocol::default()

@@ -32,7 +32,7 @@ fn do_chore() -> bool {
 #[inline(always)]
 pub fn wake_other_threads() {
     if threaded() {
-        node().doorbell(node().me).ring();
+        node().own_doorbell().ring();
     }
 }
 
@@ -106,7 +106,7 @@ impl Waiter {
     fn give_way(&mut self) {
         if let Some(sleeper) = &mut self.sleeper {
             super::foreign::prepare_to_sleep();
-            return sleeper.rest(node().doorbell(node().me));
+            return sleeper.rest(node().own_doorbell());
         }
         let (start, last) = self.yielding.get_or_insert_with(|| [Instant::now(); 2].into());
         match yielding::try_yield(*last) {

@@ -103,8 +103,8 @@ fn agree<T, const N: usize>(
 impl Window {
     /// Collective. One rank's bad offer fails them all.
     pub fn new(parent: &Comm, flavor: Flavor, offer: Result<Offer>) -> Result<Self> {
-        let across = "a window cannot span processes of different jobs";
-        ensure!(!parent.channel.spans_jobs, UnsupportedOperation, "{across}");
+        let across = "a window cannot span processes of different nodes or jobs";
+        ensure!(!parent.channel.spans_nodes, UnsupportedOperation, "{across}");
         let ((), offers) = agree(parent, offer.map(|offer| ((), offer.to_words())))?;
         let offers: Vec<_> = offers.into_iter().map(Offer::from_words).collect();
         let placement = Placement::new(flavor, &offers)?;

@@ -19,14 +19,16 @@ pub struct Identity {
 struct Home {
     me: Identity,
     processes: Process,
+    /// By rank; empty if there is only one.
+    nodes: Vec<u32>,
 }
 
 static HOME: OnceLock<Home> = OnceLock::new();
 static FOREIGNERS: Mutex<IndexSet<Identity, FxBuildHasher>> =
     Mutex::new(IndexSet::with_hasher(FxBuildHasher));
 
-pub fn start(me: Identity, processes: usize) {
-    HOME.get_or_init(|| Home { me, processes: processes as Process });
+pub fn start(me: Identity, processes: usize, nodes: Vec<u32>) {
+    HOME.get_or_init(|| Home { me, processes: processes as Process, nodes });
 }
 
 fn home() -> &'static Home {
@@ -36,6 +38,24 @@ fn home() -> &'static Home {
 /// Whether `process` belongs to another job.
 pub fn is_foreign(process: Process) -> bool {
     process >= home().processes
+}
+
+/// Whether we have heard of any process of another job.
+pub fn any_foreign() -> bool {
+    !FOREIGNERS.lock().unwrap().is_empty()
+}
+
+pub fn job_size() -> usize {
+    home().processes as usize
+}
+
+pub fn job_spans_nodes() -> bool {
+    !home().nodes.is_empty()
+}
+
+/// Our job's nodes count from 0, in the order of their first ranks. Other jobs share none of them.
+pub fn node_of(process: Process) -> Option<u32> {
+    (!is_foreign(process)).then(|| home().nodes.get(process as usize).copied().unwrap_or(0))
 }
 
 impl Identity {

@@ -9,7 +9,7 @@ pub mod socket;
 
 pub use arena::Arena;
 pub use census::{are_like_us, note_representation, representation};
-pub use directory::{Identity, is_foreign, start};
+pub use directory::{Identity, any_foreign, is_foreign, job_size, job_spans_nodes, node_of, start};
 pub use router::Router;
 
 /// A process's rank in our job, or a higher number for one of another. Messages carry an

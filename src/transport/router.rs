@@ -1,4 +1,4 @@
-//! Chooses the transport for each peer: shared memory within the job, and sockets beyond it.
+//! Chooses the transport for each peer: shared memory within the node, and sockets beyond it.
 
 use super::shm::{Endpoint, Node};
 use super::socket::Sockets;
@@ -7,9 +7,9 @@ use super::{HeaderBytes, Process, Transport};
 /// Its methods are [`Transport`]'s.
 pub struct Router {
     pub near: Endpoint,
-    /// Present once the lane has a channel to another job.
+    /// Present once the lane has a channel to another node or job.
     pub far: Option<Box<Sockets>>,
-    first_far: Process,
+    node: &'static Node,
 }
 
 const _: () = assert!(Sockets::WHOLE >= Endpoint::WHOLE);
@@ -20,13 +20,18 @@ impl Router {
     pub unsafe fn new(node: &'static Node, lane: usize) -> Self {
         // SAFETY: passed on from the caller.
         let near = unsafe { Endpoint::new(node, lane) };
-        Self { near, far: None, first_far: node.processes() as Process }
+        Self { near, far: None, node }
+    }
+
+    #[inline(always)]
+    fn is_near(&self, peer: Process) -> bool {
+        self.far.is_none() || self.node.holds(peer)
     }
 
     #[inline(always)]
     pub fn piece(&self, peer: Process, total: usize) -> usize {
         match &self.far {
-            Some(far) if peer >= self.first_far => far.piece(total),
+            Some(far) if !self.node.holds(peer) => far.piece(total),
             _ => self.near.piece(total),
         }
     }
@@ -39,7 +44,7 @@ impl Router {
         len: usize,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<usize> {
-        if peer < self.first_far {
+        if self.is_near(peer) {
             return self.near.send(peer, header, len, fill);
         }
         // A copy, so that the other branch can keep the header in registers.
@@ -48,20 +53,20 @@ impl Router {
 
     #[inline(always)]
     pub fn peek(&self, peer: Process) -> Option<(&HeaderBytes, &[u8])> {
-        if peer < self.first_far { self.near.peek(peer) } else { self.far.as_ref()?.peek(peer) }
+        if self.is_near(peer) { self.near.peek(peer) } else { self.far.as_ref()?.peek(peer) }
     }
 
-    /// Frames from other jobs show only when progress reads them.
+    /// Frames from other nodes show only when progress reads them.
     #[inline(always)]
     pub fn linger(&self, peer: Process, glances: usize) {
-        if peer < self.first_far {
+        if self.is_near(peer) {
             self.near.linger(peer, glances);
         }
     }
 
     #[inline(always)]
     pub fn consume(&mut self, peer: Process) {
-        if peer < self.first_far {
+        if self.is_near(peer) {
             self.near.consume(peer);
         } else if let Some(far) = &mut self.far {
             far.consume(peer);

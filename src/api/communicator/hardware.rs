@@ -13,33 +13,43 @@ use crate::api::kinds::{Comm, Info};
 use crate::construct::{collectively, split};
 use crate::error::Result;
 use crate::os::cpus::{self, Resource};
+use crate::p2p::node;
 use crate::sync::Shared;
-use crate::transport::Identity;
+use crate::transport::{Identity, node_of};
 use crate::{constant, fail};
 
 const RESOURCE_KEY: &str = "mpi_hw_resource_type";
 /// The standard's form for resource names starts with who defined them.
 const PROVIDER: &str = "hwloc://";
 /// From the largest to the smallest.
-const RESOURCES: [&str; 7] = ["Package", "NUMANode", "L3Cache", "L2Cache", "L1Cache", "Core", "PU"];
+const RESOURCES: [&str; 8] =
+    ["Machine", "Package", "NUMANode", "L3Cache", "L2Cache", "L1Cache", "Core", "PU"];
 
-/// The colour of our job, whose processes share one node's memory with each other and no others.
-fn job_colour() -> Option<u32> {
-    Some(Identity::own().job as u32 >> 1)
+const CPUS_PER_NODE: u32 = 4096;
+
+/// Jobs are named at random, so colours that count on from there differ between jobs.
+fn colour_in_job(index: u32) -> u32 {
+    (Identity::own().job as u32).wrapping_add(index) & i32::MAX as u32
+}
+
+/// The colour of the processes that share memory with us.
+fn node_colour() -> Option<u32> {
+    node_of(node().me).map(colour_in_job)
 }
 
 /// The one instance of the resource `name` that this process is confined to.
 fn instance_of(name: &str) -> Option<u32> {
     let name = name.strip_prefix(PROVIDER).unwrap_or(name);
     if name == "mpi_shared_memory" || name.eq_ignore_ascii_case("machine") {
-        return job_colour();
+        return node_colour();
     }
-    Resource::from_name(name)?.instance_holding(&cpus::allowed()).map(|cpu| cpu as u32)
+    let cpu = Resource::from_name(name)?.instance_holding(&cpus::allowed())?;
+    Some(colour_in_job(node_of(node().me)? * CPUS_PER_NODE + cpu as u32))
 }
 
 fn instance_of_pset(name: &str, comm: &Comm) -> Option<u32> {
     match name {
-        "mpi://WORLD" => job_colour(),
+        "mpi://WORLD" => Some(colour_in_job(0)),
         "mpi://SELF" => Some(comm.rank() as u32),
         _ => None,
     }
@@ -78,7 +88,7 @@ pub fn comm_split_type<A: Abi>(
     newcomm.make(|| {
         let colour = match split_type {
             _ if split_type == constant!(A, MPI_UNDEFINED) => None,
-            _ if split_type == constant!(A, MPI_COMM_TYPE_SHARED) => job_colour(),
+            _ if split_type == constant!(A, MPI_COMM_TYPE_SHARED) => node_colour(),
             // This first step only leaves out the ranks that passed `MPI_UNDEFINED`.
             _ if unguided => Some(0),
             _ if split_type == constant!(A, MPI_COMM_TYPE_HW_GUIDED) => guided(),

@@ -32,6 +32,8 @@ struct Inlet {
 pub struct Endpoint {
     node: &'static Node,
     lane: usize,
+    /// Our place on the node.
+    place: usize,
     outlets: Vec<Option<Box<Outlet>>>,
     inlets: Vec<Option<Box<Inlet>>>,
     senders: &'static [AtomicU32],
@@ -43,11 +45,14 @@ impl Endpoint {
     /// # Safety
     /// A process makes one endpoint per lane.
     pub unsafe fn new(node: &'static Node, lane: usize) -> Self {
+        let (place, processes) =
+            (node.place_of_member(node.me), 0..=*node.members().last().unwrap());
         Self {
             node,
             lane,
-            outlets: (0..node.processes()).map(|_| None).collect(),
-            inlets: (0..node.processes()).map(|_| None).collect(),
+            place,
+            outlets: processes.clone().map(|_| None).collect(),
+            inlets: processes.map(|_| None).collect(),
             senders: sender_list(node, lane, node.me).1,
             pool: Arena::new(POOL),
         }
@@ -55,6 +60,7 @@ impl Endpoint {
 
     fn ring(&self, sender: Process, receiver: Process) -> Ring<Body> {
         let (layout, memory) = (&self.node.layout, self.node.memory());
+        let [sender, receiver] = [sender, receiver].map(|end| self.node.place_of_member(end));
         let pair = layout.pair(self.lane, sender, receiver);
         // SAFETY: the layout puts these types there.
         unsafe {
@@ -95,19 +101,23 @@ impl Endpoint {
     fn lease(&mut self, peer: Process, len: usize) -> Option<(usize, usize)> {
         let writer = &mut self.outlet(peer).writer;
         let ticket = writer.has_room().then(|| writer.written() + 1)?;
-        let (node, lane, outlets) = (self.node, self.lane, &mut self.outlets);
+        let (node, lane, place, outlets) = (self.node, self.lane, self.place, &mut self.outlets);
         let layout = &node.layout;
         let released = |(peer, count): (Process, u64)| {
             outlets[peer as usize].as_mut().is_some_and(|outlet| outlet.writer.has_consumed(count))
         };
         match self.pool.lease(len, (peer, ticket), released) {
-            Ok(start) => Some((layout.pools.offset(layout.end(lane, node.me)) + start, len)),
+            Ok(start) => Some((layout.pools.offset(layout.end(lane, place)) + start, len)),
             Err((holder, _)) if holder == peer => None,
             Err(_) => {
                 let Outlet { writer, spill, .. } = self.outlet(peer);
                 let len = len.min(SPILL / 2);
                 let start = spill.lease(len, ticket, |count| writer.has_consumed(count)).ok()?;
-                Some((layout.spills.offset(layout.pair(lane, node.me, peer)) + start, len))
+                Some((
+                    layout.spills.offset(layout.pair(lane, place, node.place_of_member(peer)))
+                        + start,
+                    len,
+                ))
             }
         }
     }
@@ -119,9 +129,10 @@ fn sender_list(
     lane: usize,
     process: Process,
 ) -> (&'static AtomicU32, &'static [AtomicU32]) {
-    let offset = node.layout.sender_lists.offset(node.layout.end(lane, process));
+    let offset =
+        node.layout.sender_lists.offset(node.layout.end(lane, node.place_of_member(process)));
     // SAFETY: the layout puts this type there.
-    unsafe { node.memory().slice(offset, 1 + node.processes()) }.split_first().unwrap()
+    unsafe { node.memory().slice(offset, 1 + node.members().len()) }.split_first().unwrap()
 }
 
 impl Transport for Endpoint {

@@ -83,12 +83,12 @@ impl Layout {
         }
     }
 
-    /// The index of what `process` has one of per lane.
-    pub fn end(&self, lane: usize, process: u32) -> usize {
-        lane * self.processes + process as usize
+    /// The index of what the member at `place` has one of per lane.
+    pub fn end(&self, lane: usize, place: usize) -> usize {
+        lane * self.processes + place
     }
 
-    pub fn pair(&self, lane: usize, sender: u32, receiver: u32) -> usize {
-        self.end(lane, receiver) * self.processes + sender as usize
+    pub fn pair(&self, lane: usize, sender: usize, receiver: usize) -> usize {
+        self.end(lane, receiver) * self.processes + sender
     }
 }

@@ -16,6 +16,11 @@ pub struct Node {
     memory: SharedMemory,
     pub(super) layout: Layout,
     pub me: Process,
+    /// In rising order.
+    members: Vec<Process>,
+    /// How many members have no gap before them.
+    run: u32,
+    own_doorbell: &'static Doorbell,
     doorbells: &'static [Doorbell],
     cpu_count: &'static AtomicU32,
     /// The CPUs without which the node is crowded; no number will do under a tight quota.
@@ -28,11 +33,19 @@ impl Node {
         SharedMemory::create(Layout::new(processes).size).doing("create shared memory")
     }
 
-    pub fn attach(memory: impl AsFd, me: Process, processes: usize) -> Result<&'static Self> {
+    /// `on_host` exceeds the number of members when several nodes are known to share a host.
+    pub fn attach(
+        memory: impl AsFd,
+        me: Process,
+        members: Vec<Process>,
+        on_host: usize,
+    ) -> Result<&'static Self> {
+        let processes = members.len();
         let layout = Layout::new(processes);
         let memory = SharedMemory::map(memory, layout.size).doing("map shared memory")?;
-        let throttled =
-            processes > 1 && cpus::quota().is_some_and(|quota| quota < processes as f64);
+        let throttled = (on_host > 1 && cpus::quota().is_some_and(|quota| quota < on_host as f64))
+            // SAFETY: the call has no conditions.
+            || (on_host > processes && unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) } < on_host as _);
         // SAFETY: the layout puts these types there.
         let (doorbells, cpu_count) = unsafe {
             (
@@ -41,7 +54,20 @@ impl Node {
             )
         };
         let cpus_needed = if throttled { u32::MAX } else { processes as u32 };
-        let node = Self { memory, layout, me, doorbells, cpu_count, cpus_needed };
+        let run = (members[0]..).zip(&members).take_while(|(next, member)| next == *member).count()
+            as u32;
+        let own_doorbell = &doorbells[members.partition_point(|&member| member < me)];
+        let node = Self {
+            memory,
+            layout,
+            me,
+            members,
+            run,
+            own_doorbell,
+            doorbells,
+            cpu_count,
+            cpus_needed,
+        };
         node.add_own_cpus();
         Ok(Box::leak(Box::new(node)))
     }
@@ -63,7 +89,7 @@ impl Node {
         // SAFETY: the layout puts this type there.
         let roll: &[AtomicU32] = unsafe { self.memory.slice(roll.offset(0), roll.count) };
         let (present, codes) = roll.split_first().unwrap();
-        codes[self.me as usize].store(Representation::NATIVE.code().into(), Relaxed);
+        codes[self.place_of_member(self.me)].store(Representation::NATIVE.code().into(), Relaxed);
         if present.fetch_add(1, AcqRel) as usize + 1 == codes.len() {
             wake_all(present);
         }
@@ -81,13 +107,39 @@ impl Node {
         self.cpu_count.load(Relaxed) < self.cpus_needed
     }
 
-    pub fn processes(&self) -> usize {
-        self.layout.processes
+    /// The processes that share this memory, in rising order.
+    pub fn members(&self) -> &[Process] {
+        &self.members
+    }
+
+    /// Where `process` stands among [`Self::members`], if it does.
+    #[inline(always)]
+    pub fn place(&self, process: Process) -> Option<usize> {
+        match process.wrapping_sub(self.members[0]) {
+            place if place < self.run => Some(place as usize),
+            _ if self.run as usize == self.members.len() => None,
+            _ => self.members.binary_search(&process).ok(),
+        }
     }
 
     #[inline(always)]
-    pub fn doorbell(&self, process: Process) -> &'static Doorbell {
-        &self.doorbells[process as usize]
+    pub fn holds(&self, process: Process) -> bool {
+        self.place(process).is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn place_of_member(&self, member: Process) -> usize {
+        self.place(member).expect("the process is on this node")
+    }
+
+    #[inline(always)]
+    pub fn own_doorbell(&self) -> &'static Doorbell {
+        self.own_doorbell
+    }
+
+    #[inline(always)]
+    pub fn doorbell(&self, member: Process) -> &'static Doorbell {
+        &self.doorbells[self.place_of_member(member)]
     }
 
     #[inline(always)]

@@ -22,7 +22,7 @@ pub fn start(node: &'static Node) -> io::Result<()> {
         background::start(move || {
             let mut events = [MaybeUninit::uninit(); 8];
             while retry_on_intr(|| epoll::wait(&set, &mut events, None).map(drop)).is_ok() {
-                node.doorbell(node.me).ring();
+                node.own_doorbell().ring();
             }
         })?;
         WATCHED.get_or_init(|| watched);
