@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::lane::{Lane, node};
+use super::request::unlock_and_free_departed;
 use crate::os::yielding;
 use crate::sync::threaded;
 use crate::transport::LANES;
@@ -42,13 +43,7 @@ impl Lane {
     fn progress(&self) -> bool {
         let Some(mut engine) = self.engine.try_lock() else { return false };
         let moved = engine.drain_all() | engine.flush();
-        if !engine.protocol.slots.departed.is_empty() {
-            let departed = std::mem::take(&mut engine.protocol.slots.departed);
-            drop(engine);
-            departed.iter().for_each(|hooks| _ = hooks.free());
-        } else {
-            drop(engine);
-        }
+        unlock_and_free_departed(engine);
         let moved = moved | self.poll_tasks();
         if moved {
             wake_other_threads();

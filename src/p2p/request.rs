@@ -35,13 +35,23 @@ pub trait Hooks: std::any::Any + Send + Sync {
         Ok(())
     }
 
-    /// Has the last word on a complete request's status.
+    /// Has the last word on the status of a complete request that is not persistent.
     fn query(&self, _status: &mut Status) -> Result {
         Ok(())
     }
 
     fn free(&self) -> Result {
         Ok(())
+    }
+}
+
+/// Tells the hooks of freed requests that have since completed.
+#[inline(always)]
+pub(super) fn unlock_and_free_departed(mut engine: Guard<Engine>) {
+    if !engine.protocol.slots.departed.is_empty() {
+        let departed = std::mem::take(&mut engine.protocol.slots.departed);
+        drop(engine);
+        departed.iter().for_each(|hooks| _ = hooks.free());
     }
 }
 
@@ -101,6 +111,7 @@ impl Request {
         self.lane().engine.lock().protocol.slots.at(self.index()).hooks = Some(Shared::new(hooks));
     }
 
+    #[inline(always)]
     pub fn hooks(self) -> Option<Shared<Box<dyn Hooks>>> {
         self.engine()?.protocol.slots.at(self.index()).hooks.clone()
     }
@@ -117,14 +128,14 @@ impl Request {
     pub fn start(self) -> Result {
         let mut engine = self.held()?;
         let slot = engine.protocol.slots.at(self.index());
-        let (hooks, scope, active) = (slot.hooks.clone(), slot.scope.clone(), slot.active);
+        let (hooks, active) = (slot.hooks.clone(), slot.active);
         drop(engine);
         let started = match hooks.filter(|hooks| hooks.is_persistent()) {
             None => Err(error!(Request, "the request is not persistent")),
             Some(_) if active => Err(error!(Request, "the request is already active")),
             Some(hooks) => hooks.start(self),
         };
-        started.map_err(|error| error.on(scope))
+        started.map_err(|error| error.on(self.scope()))
     }
 
     /// Makes the request pending until [`Self::complete`].
@@ -145,9 +156,7 @@ impl Request {
             Err(error) => slot.error = Some(error),
         }
         engine.protocol.slots.advance(self.index());
-        let departed = std::mem::take(&mut engine.protocol.slots.departed);
-        drop(engine);
-        departed.iter().for_each(|hooks| _ = hooks.free());
+        unlock_and_free_departed(engine);
         wake_other_threads();
     }
 
@@ -202,16 +211,15 @@ impl Request {
 
     #[inline(never)]
     fn finish_unusual(self, status: &mut Status) -> Result {
-        let outcome = self.peek(status);
         let mut engine = self.held()?;
         let slot = engine.protocol.slots.at(self.index());
-        (slot.active, slot.error) = (false, None);
         if slot.hooks.as_ref().is_some_and(|hooks| hooks.is_persistent()) {
-            return outcome;
+            (*status, slot.active) = (slot.status, false);
+            return slot.error.take().map_or(Ok(()), |error| Err(error.on(slot.scope.clone())));
         }
         drop(engine);
-        let freed = self.free();
-        outcome.and(freed)
+        let outcome = self.peek(status);
+        outcome.and(self.free())
     }
 
     #[inline(always)]

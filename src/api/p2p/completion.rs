@@ -106,6 +106,7 @@ fn state_of<A: Abi>(handle: Handle<A, Request>, name: Name) -> Result<State> {
     }
 }
 
+#[inline(always)]
 pub(super) fn live<A: Abi>(Arg { value, name }: HandleArg<A, Request>) -> Result<Request> {
     Some(Request(value.id()))
         .filter(|request| request.state().is_some())

@@ -9,12 +9,12 @@ use crate::api::abi::Abi;
 use crate::api::args::{Address, Arg, Array, Count, HandleArg, HandleOut, Out, Peer, Tag, TypeArg};
 use crate::api::info::Hints;
 use crate::api::kinds::{Comm, Request};
-use crate::error::Result;
+use crate::error;
+use crate::error::{Error, Result};
 use crate::handle::Id;
 use crate::p2p::partitioned::{Ends, Receiver, Sender};
 use crate::p2p::poll_once;
 use crate::sync::Shared;
-use crate::{ensure, error};
 
 fn ends<A: Abi>(
     buf: Address,
@@ -32,6 +32,7 @@ fn ends<A: Abi>(
         channel: comm.channel.clone(),
         peer: destination(peer, comm)?,
         tag,
+        partition_bytes: buffer.len().checked_div(partitions).unwrap_or(0),
         buffer,
         partitions,
     })
@@ -68,27 +69,35 @@ pub fn precv_init<A: Abi>(
 }
 
 /// Acts on one end, and sends errors to its communicator.
-fn on_end<End: Any>(request: Request, noun: &str, act: impl FnOnce(&End) -> Result) -> Result {
+#[inline(always)]
+fn on_end<A: Abi, End: Any>(
+    handle: HandleArg<A, Request>,
+    noun: &str,
+    act: impl FnOnce(&End) -> Result,
+) -> Result {
+    let request = Request(handle.value.id());
     let hooks = request.hooks();
     let end = hooks.as_ref().and_then(|hooks| (&***hooks as &dyn Any).downcast_ref());
-    end.ok_or_else(|| error!(Request, "request is not a partitioned {noun}"))
+    end.ok_or_else(|| not_an_end(handle, noun))
         .and_then(act)
         .map_err(|error| error.on(request.scope()))
+}
+
+#[cold]
+fn not_an_end<A: Abi>(handle: HandleArg<A, Request>, noun: &str) -> Error {
+    live(handle).err().unwrap_or_else(|| error!(Request, "request is not a partitioned {noun}"))
 }
 
 fn ready<A: Abi>(
     request: HandleArg<A, Request>,
     ranges: impl IntoIterator<Item = (i64, i64)>,
 ) -> Result {
-    let request = live(request)?;
-    on_end(request, "send", |sender: &Sender| {
-        ensure!(request.is_pending(), Request, "request is not waiting for partitions");
-        sender.ready(ranges)
-    })
+    on_end(request, "send", |sender: &Sender| sender.ready(ranges))
 }
 
+#[inline(always)]
 pub fn pready<A: Abi>(partition: i64, request: HandleArg<A, Request>) -> Result {
-    ready(request, [(partition, partition)])
+    on_end(request, "send", |sender: &Sender| sender.ready_one(partition))
 }
 
 pub fn pready_range<A: Abi>(
@@ -119,11 +128,10 @@ pub fn parrived<A: Abi>(
     if request.value.id() == Id::NULL {
         return Ok(());
     }
-    let request = live(request)?;
     on_end(request, "receive", |receiver: &Receiver| {
         if !receiver.has_arrived(partition)? {
             poll_once();
-            flag.set(receiver.has_arrived(partition)? || !request.is_pending());
+            flag.set(receiver.has_arrived(partition)?);
         }
         Ok(())
     })

@@ -141,7 +141,7 @@ impl Transport for Endpoint {
     #[inline]
     fn piece(&self, total: usize) -> usize {
         // Small pieces let the receiver start early; large ones cost fewer cache-line handovers.
-        (total / 8).next_power_of_two().clamp(Self::WHOLE, 64 << 10)
+        (total / 4).next_power_of_two().clamp(Self::WHOLE, 64 << 10)
     }
 
     #[inline(always)]

@@ -11,7 +11,7 @@ pub const CPU_BITS: usize = 4096;
 /// A sender's space for payloads, to all peers.
 pub const POOL: usize = 1 << 20;
 /// A pair's own space for payloads, used while a slow third process holds up the pool.
-pub const SPILL: usize = 16 << 10;
+pub const SPILL: usize = 32 << 10;
 /// One member's part of a communicator's board.
 pub const PANEL: usize = 1 << 20;
 const PANELS_PER_PROCESS: usize = 32;
