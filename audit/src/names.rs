@@ -27,7 +27,13 @@ pub fn rule(file: &[u8]) -> Option<Rule> {
             Rule::ReplaceIfBuilt(c"libmpifort.so.12")
         }
         (b"_abi", Some(b"1")) => Rule::Replace(c"libmpi_abi.so.1"),
-        (b"cxx" | b"chcxx", Some(b"12")) | (b"cxx", Some(b"0")) => Rule::FillIn,
+        (b"", Some(b"40")) => Rule::Replace(c"libmpi.so.40"),
+        (b"_mpifh", Some(b"40")) => Rule::Replace(c"libmpi_mpifh.so.40"),
+        (b"_usempi_ignore_tkr", Some(b"40")) => Rule::Replace(c"libmpi_usempi_ignore_tkr.so.40"),
+        (b"_usempif08", Some(b"40")) => Rule::Replace(c"libmpi_usempif08.so.40"),
+        (b"cxx" | b"chcxx", Some(b"12")) | (b"cxx", Some(b"0")) | (b"_cxx", Some(b"40")) => {
+            Rule::FillIn
+        }
         (b"" | b"ch" | b"_abi" | b"_mt" | b"_ibm" | b"_cray" | b"_intel" | b"_nvidia", _) => {
             Rule::Refuse
         }

@@ -18,6 +18,18 @@ pub trait Abi: Copy + Send + Sync + 'static {
     /// Gives [`Id::INVALID`] for a value that no handle of this kind can have.
     fn decode<K: Kind>(handle: usize) -> Id;
     fn encode<K: Kind>(id: Id) -> usize;
+
+    /// The `int` that stands for a handle, as in Fortran.
+    #[inline(always)]
+    fn to_int<K: Kind>(handle: usize) -> c_int {
+        handle as c_int
+    }
+
+    #[inline(always)]
+    fn from_int<K: Kind>(number: c_int) -> usize {
+        number.widen()
+    }
+
     fn unweighted() -> *const c_int;
     fn weights_empty() -> *const c_int;
     fn all_pvar_handles() -> usize;
@@ -62,6 +74,45 @@ pub trait StatusLayout: Copy + Default + 'static {
     fn bytes(&self) -> usize;
     fn cancelled(&self) -> bool;
     fn set_hidden(&mut self, bytes: usize, cancelled: bool);
+}
+
+/// A status that has the public fields first.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct PlainStatus<Spare> {
+    source: c_int,
+    tag: c_int,
+    error: c_int,
+    cancelled: c_int,
+    /// A status is aligned only as an `int` is.
+    bytes: [u8; 8],
+    spare: Spare,
+}
+
+impl<Spare: Copy + Default + 'static> StatusLayout for PlainStatus<Spare> {
+    fn source(&mut self) -> &mut c_int {
+        &mut self.source
+    }
+
+    fn tag(&mut self) -> &mut c_int {
+        &mut self.tag
+    }
+
+    fn error(&mut self) -> &mut c_int {
+        &mut self.error
+    }
+
+    fn bytes(&self) -> usize {
+        usize::from_ne_bytes(self.bytes)
+    }
+
+    fn cancelled(&self) -> bool {
+        self.cancelled != 0
+    }
+
+    fn set_hidden(&mut self, bytes: usize, cancelled: bool) {
+        (self.bytes, self.cancelled) = (bytes.to_ne_bytes(), cancelled.into());
+    }
 }
 
 pub type Constants = &'static [(&'static str, i64)];
@@ -130,6 +181,16 @@ macro_rules! c_enum {
     };
 }
 
+/// Decodes a handle that has `CREATED` above the id.
+#[inline(always)]
+pub fn created<const CREATED: usize>(handle: usize) -> Option<Id> {
+    if handle >> Id::BITS != CREATED >> Id::BITS {
+        return None;
+    }
+    let id = Id::from_bits((handle - CREATED) as u32);
+    Some(if id.is_predefined() { Id::INVALID } else { id })
+}
+
 /// Handles that are numbers: predefined ones are constants, and the rest have `CREATED` above the id.
 pub struct Numbered<A, const CREATED: usize>(std::marker::PhantomData<A>);
 
@@ -141,11 +202,10 @@ impl<A: Abi, const CREATED: usize> Numbered<A, CREATED> {
 
     #[inline(always)]
     pub fn decode<K: Kind>(handle: usize) -> Id {
-        if handle >> Id::BITS != CREATED >> Id::BITS {
-            return Self::predefined::<K>().decode(handle);
+        match created::<CREATED>(handle) {
+            Some(id) => id,
+            None => Self::predefined::<K>().decode(handle),
         }
-        let id = Id::from_bits((handle - CREATED) as u32);
-        if id.is_predefined() { Id::INVALID } else { id }
     }
 
     #[inline(always)]

@@ -44,7 +44,9 @@ pub fn issue<A: Abi>(error: &Error, message: String) -> c_int {
     }
     let mut recent = RECENT.lock().unwrap();
     let serials = constant!(A, MPI_ERR_LASTCODE) >> CLASS_BITS;
-    let serial = recent.back().map_or(0, |entry| entry.0 >> CLASS_BITS) % (serials - 1) + 1;
+    let last = recent.back().map_or(0, |entry| entry.0 >> CLASS_BITS);
+    // Open MPI's header leaves no room for serial numbers: a class has its latest message.
+    let serial = if serials == 0 { 0 } else { last % (serials - 1) + 1 };
     if recent.len() == REMEMBERED {
         recent.pop_front();
     }

@@ -17,7 +17,7 @@ use crate::sync::Shared;
 #[doc(alias("MPI_Win_c2f", "MPI_Win_toint"))]
 #[doc(alias("MPI_Session_c2f", "MPI_Session_toint"))]
 pub fn handle_to_int<A: Abi, K: Kind>(handle: Handle<A, K>) -> Plain<c_int> {
-    Plain(handle.word() as c_int)
+    Plain(handle.to_int())
 }
 
 #[doc(alias("MPI_Comm_f2c", "MPI_Comm_fromint", "MPI_Errhandler_f2c", "MPI_Errhandler_fromint"))]

@@ -43,7 +43,8 @@ def find(call: Signature, bodies: dict[str, Body]) -> Body | None:
     )
     if body := bodies.get(name) or bodies.get(narrow):
         return body
-    blocking = narrow.removesuffix("_init"), re.sub(r"^(file_)?i", r"\1", narrow)
+    persistent = narrow.removeprefix("mpix_").removesuffix("_init")
+    blocking = persistent, re.sub(r"^(file_)?i", r"\1", narrow)
     return next(
         (bodies[name] for name in blocking if name in bodies and bodies[name].takes_form), None
     )

@@ -15,12 +15,13 @@ def outputs() -> dict[str, str]:
     calls, callbacks = signatures.load()
     known = bodies.scan(ROOT / "src/api")
     served = [(call, body) for call in calls if (body := bodies.find(call, known))]
+    declared = [call for call, _ in served if call.family != "openmpi_calls"]
     mpich, standard = (ROOT / f"abi/{abi}/src/constants.rs" for abi in ("mpich", "standard"))
     return {
         "src/api/table.rs": table.render(served),
         "include/mpi_constants.h": header.constants(mpich.read_text()),
         "include/mpi_abi_constants.h": header.constants(standard.read_text()),
-        "include/mpi_prototypes.h": header.prototypes([call for call, _ in served], callbacks),
+        "include/mpi_prototypes.h": header.prototypes(declared, callbacks),
     }
 
 

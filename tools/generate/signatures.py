@@ -7,6 +7,19 @@ from pathlib import Path
 import pympistandard  # type: ignore[import-untyped]
 
 EXTRAS = Path(__file__).with_name("extras.txt")
+# A call belongs to the first family that matches its name. table.py says which ABIs have each.
+FAMILIES = {
+    "openmpi_calls": r"^MPIX_(\w+(?<!Threadcomm)_init|Query_rocm_support"
+    r"|Comm_(ack_failed|iagree|is_revoked))$|^MPI_Session_set_info$",
+    "native_calls": r"_(c|f|f08)2(c|f|f08)$"
+    r"|^MPIX_(Query_cuda|Comm_(revoke|shrink|agree|get_failed|failure_))",
+    # MPICH's libmpi_abi exports these two kinds of extension.
+    "mpich_calls": r"^MPIX_(?!Grequest_|Type_iov)",
+    "recent_calls": r"^MPIX_|^MPI_Abi_|_(c|toint|fromint)$",
+    "calls": "",
+}
+# Open MPI 4.1 has the persistent collectives as extensions.
+PERSISTENT_COLLECTIVE = re.compile(r"int MPI_(\w+(?<!Psend)(?<!Precv)_init\(.*MPI_Comm comm, MPI_Info info.*)")
 
 
 @dataclass(frozen=True)
@@ -30,9 +43,12 @@ class Signature:
     variadic: bool
 
     @property
+    def family(self) -> str:
+        return next(name for name, pattern in FAMILIES.items() if re.search(pattern, self.name))
+
+    @property
     def in_standard_abi(self) -> bool:
-        # MPICH's libmpi_abi exports these two families of extensions.
-        return not re.search(r"^MPIX_(?!Grequest_|Type_iov)|_(c|f|f08)2(c|f|f08)$", self.name)
+        return self.family in ("calls", "recent_calls")
 
     def prototype(self, prefix: str = "") -> str:
         parameters = [*map(str, self.parameters), *(["..."] if self.variadic else [])]
@@ -60,6 +76,7 @@ def load() -> tuple[list[Signature], list[Signature]]:
         lines.append(str(entry.express.iso_c))
         if entry.has_embiggenment():
             lines.append(str(entry.express.embiggen.iso_c))
+    lines += [f"int MPIX_{it[1]}" for it in map(PERSISTENT_COLLECTIVE.fullmatch, lines) if it]
     lines += [line for line in EXTRAS.read_text().splitlines() if line and line[0] != "#"]
     # A later line replaces an earlier one of the same name.
     named = {parse(line).name: line for line in lines}

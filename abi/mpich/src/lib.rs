@@ -52,4 +52,6 @@ impl Abi for Mpich {
 }
 
 cohort::export_calls!(crate::Mpich);
+cohort::export_recent_calls!(crate::Mpich);
+cohort::export_native_calls!(crate::Mpich);
 cohort::export_mpich_calls!(crate::Mpich);

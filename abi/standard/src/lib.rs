@@ -1,12 +1,11 @@
 //! Cohort behind the binary interface of MPI 5.0.
 
 mod constants;
-mod status;
 
 use std::ffi::c_int;
 use std::ptr::without_provenance;
 
-use cohort::api::abi::{Abi, Constants, Numbered};
+use cohort::api::abi::{Abi, Constants, Numbered, PlainStatus};
 use cohort::api::kinds::Kind;
 use cohort::constant;
 use cohort::handle::Id;
@@ -23,7 +22,7 @@ impl Abi for Standard {
         Some((constant!(Standard, MPI_ABI_VERSION), constant!(Standard, MPI_ABI_SUBVERSION)));
     const CONSTANTS: Constants = constants::CONSTANTS;
     type Handle = usize;
-    type Status = status::Status;
+    type Status = PlainStatus<[c_int; 2]>;
 
     #[inline(always)]
     fn decode<K: Kind>(handle: usize) -> Id {
@@ -53,3 +52,4 @@ impl Abi for Standard {
 }
 
 cohort::export_calls!(crate::Standard);
+cohort::export_recent_calls!(crate::Standard);

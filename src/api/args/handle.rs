@@ -48,9 +48,14 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         K::PREDEFINED.get(id.index().checked_sub(1)?).copied()
     }
 
-    /// Handles fit an `int` under every ABI.
-    pub fn from_int(value: std::ffi::c_int) -> Self {
-        Self::from_word(value.widen())
+    #[inline(always)]
+    pub fn from_int(number: std::ffi::c_int) -> Self {
+        Self::from_word(A::from_int::<K>(number))
+    }
+
+    #[inline(always)]
+    pub fn to_int(self) -> std::ffi::c_int {
+        A::to_int::<K>(self.word())
     }
 
     /// The error for a handle that leads to no object.

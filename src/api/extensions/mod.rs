@@ -1,4 +1,4 @@
-//! MPICH's extensions that belong to no chapter of the standard.
+//! Other MPIs' extensions that belong to no chapter of the standard.
 
 pub mod asynchronous;
 pub mod languages;
@@ -22,16 +22,19 @@ use crate::{constant, ensure, fail};
 #[doc(alias("MPIX_Threadcomm_start", "MPIX_Threadcomm_finish"))]
 #[doc(alias("MPIX_Comm_revoke", "MPIX_Comm_shrink", "MPIX_Comm_agree", "MPIX_Comm_get_failed"))]
 #[doc(alias("MPIX_Comm_failure_ack", "MPIX_Comm_failure_get_acked"))]
+#[doc(alias("MPIX_Comm_ack_failed", "MPIX_Comm_iagree", "MPI_Session_set_info"))]
 pub fn unsupported() -> Result {
-    fail!(UnsupportedOperation, "Cohort does not have this extension of MPICH's")
+    fail!(UnsupportedOperation, "Cohort does not have this extension")
 }
 
+#[doc(alias = "MPIX_Comm_is_revoked")]
 pub fn mpix_comm_test_threadcomm(_comm: &Shared<Comm>, flag: Out<c_int>) -> Result {
     flag.set(false);
     Ok(())
 }
 
 #[doc(alias("MPIX_Query_cuda_support", "MPIX_Query_hip_support", "MPIX_Query_ze_support"))]
+#[doc(alias = "MPIX_Query_rocm_support")]
 pub fn takes_gpu_buffers() -> Plain<c_int> {
     Plain(false.into())
 }

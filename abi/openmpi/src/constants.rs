@@ -1,0 +1,442 @@
+//! The values of Open MPI 5.0, which include those of 4.1. A handle's is its number in Fortran.
+
+cohort::constants! {
+    "int" {
+        MPI_SUBVERSION = 1,
+        MPI_VERSION = 3,
+    }
+    "int" {
+        MPI_MAX_INFO_KEY = 36,
+        MPI_MAX_OBJECT_NAME = 64,
+        MPI_MAX_DATAREP_STRING = 128,
+        MPI_BSEND_OVERHEAD = 128,
+        MPI_MAX_PROCESSOR_NAME = 256,
+        MPI_MAX_ERROR_STRING = 256,
+        MPI_MAX_INFO_VAL = 256,
+        MPI_MAX_LIBRARY_VERSION_STRING = 256,
+        MPI_MAX_PSET_NAME_LEN = 512,
+        MPI_MAX_PORT_NAME = 1024,
+        MPI_MAX_STRINGTAG_LEN = 1024,
+    }
+    "int" {
+        MPI_UNDEFINED = -32766,
+        MPI_ROOT = -4,
+        MPI_PROC_NULL = -2,
+        MPI_ANY_TAG = -1,
+        MPI_ANY_SOURCE = -1,
+    }
+    "int" {
+        MPI_SUCCESS = 0,
+        MPI_ERR_BUFFER = 1,
+        MPI_ERR_COUNT = 2,
+        MPI_ERR_TYPE = 3,
+        MPI_ERR_TAG = 4,
+        MPI_ERR_COMM = 5,
+        MPI_ERR_RANK = 6,
+        MPI_ERR_REQUEST = 7,
+        MPI_ERR_ROOT = 8,
+        MPI_ERR_GROUP = 9,
+        MPI_ERR_OP = 10,
+        MPI_ERR_TOPOLOGY = 11,
+        MPI_ERR_DIMS = 12,
+        MPI_ERR_ARG = 13,
+        MPI_ERR_UNKNOWN = 14,
+        MPI_ERR_TRUNCATE = 15,
+        MPI_ERR_OTHER = 16,
+        MPI_ERR_INTERN = 17,
+        MPI_ERR_IN_STATUS = 18,
+        MPI_ERR_PENDING = 19,
+        MPI_ERR_ACCESS = 20,
+        MPI_ERR_AMODE = 21,
+        MPI_ERR_ASSERT = 22,
+        MPI_ERR_BAD_FILE = 23,
+        MPI_ERR_BASE = 24,
+        MPI_ERR_CONVERSION = 25,
+        MPI_ERR_DISP = 26,
+        MPI_ERR_DUP_DATAREP = 27,
+        MPI_ERR_FILE_EXISTS = 28,
+        MPI_ERR_FILE_IN_USE = 29,
+        MPI_ERR_FILE = 30,
+        MPI_ERR_INFO_KEY = 31,
+        MPI_ERR_INFO_NOKEY = 32,
+        MPI_ERR_INFO_VALUE = 33,
+        MPI_ERR_INFO = 34,
+        MPI_ERR_IO = 35,
+        MPI_ERR_KEYVAL = 36,
+        MPI_ERR_LOCKTYPE = 37,
+        MPI_ERR_NAME = 38,
+        MPI_ERR_NO_MEM = 39,
+        MPI_ERR_NOT_SAME = 40,
+        MPI_ERR_NO_SPACE = 41,
+        MPI_ERR_NO_SUCH_FILE = 42,
+        MPI_ERR_PORT = 43,
+        MPI_ERR_QUOTA = 44,
+        MPI_ERR_READ_ONLY = 45,
+        MPI_ERR_RMA_CONFLICT = 46,
+        MPI_ERR_RMA_SYNC = 47,
+        MPI_ERR_SERVICE = 48,
+        MPI_ERR_SIZE = 49,
+        MPI_ERR_SPAWN = 50,
+        MPI_ERR_UNSUPPORTED_DATAREP = 51,
+        MPI_ERR_UNSUPPORTED_OPERATION = 52,
+        MPI_ERR_WIN = 53,
+        MPI_T_ERR_MEMORY = 54,
+        MPI_T_ERR_NOT_INITIALIZED = 55,
+        MPI_T_ERR_CANNOT_INIT = 56,
+        MPI_T_ERR_INVALID_INDEX = 57,
+        MPI_T_ERR_INVALID_ITEM = 58,
+        MPI_T_ERR_INVALID_HANDLE = 59,
+        MPI_T_ERR_OUT_OF_HANDLES = 60,
+        MPI_T_ERR_OUT_OF_SESSIONS = 61,
+        MPI_T_ERR_INVALID_SESSION = 62,
+        MPI_T_ERR_CVAR_SET_NOT_NOW = 63,
+        MPI_T_ERR_CVAR_SET_NEVER = 64,
+        MPI_T_ERR_PVAR_NO_STARTSTOP = 65,
+        MPI_T_ERR_PVAR_NO_WRITE = 66,
+        MPI_T_ERR_PVAR_NO_ATOMIC = 67,
+        MPI_ERR_RMA_RANGE = 68,
+        MPI_ERR_RMA_ATTACH = 69,
+        MPI_ERR_RMA_FLAVOR = 70,
+        MPI_ERR_RMA_SHARED = 71,
+        MPI_T_ERR_INVALID = 72,
+        MPI_T_ERR_INVALID_NAME = 73,
+        MPI_ERR_PROC_ABORTED = 74,
+        MPI_ERR_PROC_FAILED = 75,
+        MPI_ERR_PROC_FAILED_PENDING = 76,
+        MPI_ERR_REVOKED = 77,
+        MPI_ERR_SESSION = 78,
+        MPI_ERR_VALUE_TOO_LARGE = 79,
+        MPI_ERR_LASTCODE = 92,
+    }
+    "int" {
+        MPI_THREAD_SINGLE = 0,
+        MPI_THREAD_FUNNELED = 1,
+        MPI_THREAD_SERIALIZED = 2,
+        MPI_THREAD_MULTIPLE = 3,
+    }
+    "int" {
+        MPI_IDENT = 0,
+        MPI_CONGRUENT = 1,
+        MPI_SIMILAR = 2,
+        MPI_UNEQUAL = 3,
+    }
+    "int" {
+        MPI_CART = 1,
+        MPI_GRAPH = 2,
+        MPI_DIST_GRAPH = 3,
+    }
+    "int" {
+        MPI_COMM_TYPE_SHARED = 0,
+        OMPI_COMM_TYPE_HWTHREAD = 1,
+        OMPI_COMM_TYPE_CORE = 2,
+        OMPI_COMM_TYPE_L1CACHE = 3,
+        OMPI_COMM_TYPE_L2CACHE = 4,
+        OMPI_COMM_TYPE_L3CACHE = 5,
+        OMPI_COMM_TYPE_SOCKET = 6,
+        OMPI_COMM_TYPE_NUMA = 7,
+        OMPI_COMM_TYPE_BOARD = 8,
+        OMPI_COMM_TYPE_HOST = 9,
+        OMPI_COMM_TYPE_CU = 10,
+        OMPI_COMM_TYPE_CLUSTER = 11,
+        MPI_COMM_TYPE_HW_UNGUIDED = 12,
+        MPI_COMM_TYPE_HW_GUIDED = 13,
+    }
+    "int" {
+        MPI_COMBINER_NAMED = 0,
+        MPI_COMBINER_DUP = 1,
+        MPI_COMBINER_CONTIGUOUS = 2,
+        MPI_COMBINER_VECTOR = 3,
+        MPI_COMBINER_HVECTOR = 5,
+        MPI_COMBINER_INDEXED = 6,
+        MPI_COMBINER_HINDEXED = 8,
+        MPI_COMBINER_INDEXED_BLOCK = 9,
+        MPI_COMBINER_STRUCT = 11,
+        MPI_COMBINER_SUBARRAY = 12,
+        MPI_COMBINER_DARRAY = 13,
+        MPI_COMBINER_F90_REAL = 14,
+        MPI_COMBINER_F90_COMPLEX = 15,
+        MPI_COMBINER_F90_INTEGER = 16,
+        MPI_COMBINER_RESIZED = 17,
+        MPI_COMBINER_HINDEXED_BLOCK = 18,
+    }
+    "int" {
+        MPI_DISTRIBUTE_DFLT_DARG = -1,
+        MPI_ORDER_C = 0,
+        MPI_DISTRIBUTE_BLOCK = 0,
+        MPI_ORDER_FORTRAN = 1,
+        MPI_DISTRIBUTE_CYCLIC = 1,
+        MPI_DISTRIBUTE_NONE = 2,
+    }
+    "int" {
+        MPI_TYPECLASS_INTEGER = 1,
+        MPI_TYPECLASS_REAL = 2,
+        MPI_TYPECLASS_COMPLEX = 3,
+    }
+    "int" {
+        MPI_KEYVAL_INVALID = -1,
+        MPI_TAG_UB = 0,
+        MPI_HOST = 1,
+        MPI_IO = 2,
+        MPI_WTIME_IS_GLOBAL = 3,
+        MPI_APPNUM = 4,
+        MPI_LASTUSEDCODE = 5,
+        MPI_UNIVERSE_SIZE = 6,
+        MPI_WIN_BASE = 7,
+        MPI_WIN_SIZE = 8,
+        MPI_WIN_DISP_UNIT = 9,
+        MPI_WIN_CREATE_FLAVOR = 10,
+        MPI_WIN_MODEL = 11,
+    }
+    "int" {
+        MPI_WIN_UNIFIED = 0,
+        MPI_LOCK_EXCLUSIVE = 1,
+        MPI_WIN_FLAVOR_CREATE = 1,
+        MPI_WIN_SEPARATE = 1,
+        MPI_LOCK_SHARED = 2,
+        MPI_WIN_FLAVOR_ALLOCATE = 2,
+        MPI_WIN_FLAVOR_DYNAMIC = 3,
+        MPI_WIN_FLAVOR_SHARED = 4,
+    }
+    "int" {
+        MPI_MODE_CREATE = 1,
+        MPI_MODE_NOCHECK = 1,
+        MPI_MODE_RDONLY = 2,
+        MPI_MODE_NOPRECEDE = 2,
+        MPI_MODE_WRONLY = 4,
+        MPI_MODE_NOPUT = 4,
+        MPI_MODE_RDWR = 8,
+        MPI_MODE_NOSTORE = 8,
+        MPI_MODE_DELETE_ON_CLOSE = 16,
+        MPI_MODE_NOSUCCEED = 16,
+        MPI_MODE_UNIQUE_OPEN = 32,
+        MPI_MODE_EXCL = 64,
+        MPI_MODE_APPEND = 128,
+        MPI_MODE_SEQUENTIAL = 256,
+        MPI_SEEK_SET = 600,
+        MPI_SEEK_CUR = 602,
+        MPI_SEEK_END = 604,
+    }
+    "int" {
+        MPI_F_SOURCE = 0,
+        MPI_F_TAG = 1,
+        MPI_F_ERROR = 2,
+        MPI_F_STATUS_SIZE = 6,
+    }
+    "int" {
+        MPI_T_VERBOSITY_USER_BASIC = 0,
+        MPI_T_VERBOSITY_USER_DETAIL = 1,
+        MPI_T_VERBOSITY_USER_ALL = 2,
+        MPI_T_VERBOSITY_TUNER_BASIC = 3,
+        MPI_T_VERBOSITY_TUNER_DETAIL = 4,
+        MPI_T_VERBOSITY_TUNER_ALL = 5,
+        MPI_T_VERBOSITY_MPIDEV_BASIC = 6,
+        MPI_T_VERBOSITY_MPIDEV_DETAIL = 7,
+        MPI_T_VERBOSITY_MPIDEV_ALL = 8,
+    }
+    "int" {
+        MPI_T_BIND_NO_OBJECT = 0,
+        MPI_T_BIND_MPI_COMM = 1,
+        MPI_T_BIND_MPI_DATATYPE = 2,
+        MPI_T_BIND_MPI_ERRHANDLER = 3,
+        MPI_T_BIND_MPI_FILE = 4,
+        MPI_T_BIND_MPI_GROUP = 5,
+        MPI_T_BIND_MPI_OP = 6,
+        MPI_T_BIND_MPI_REQUEST = 7,
+        MPI_T_BIND_MPI_WIN = 8,
+        MPI_T_BIND_MPI_MESSAGE = 9,
+        MPI_T_BIND_MPI_INFO = 10,
+    }
+    "int" {
+        MPI_T_SCOPE_CONSTANT = 0,
+        MPI_T_SCOPE_READONLY = 1,
+        MPI_T_SCOPE_LOCAL = 2,
+        MPI_T_SCOPE_GROUP = 3,
+        MPI_T_SCOPE_GROUP_EQ = 4,
+        MPI_T_SCOPE_ALL = 5,
+        MPI_T_SCOPE_ALL_EQ = 6,
+    }
+    "int" {
+        MPI_T_PVAR_CLASS_STATE = 0,
+        MPI_T_PVAR_CLASS_LEVEL = 1,
+        MPI_T_PVAR_CLASS_SIZE = 2,
+        MPI_T_PVAR_CLASS_PERCENTAGE = 3,
+        MPI_T_PVAR_CLASS_HIGHWATERMARK = 4,
+        MPI_T_PVAR_CLASS_LOWWATERMARK = 5,
+        MPI_T_PVAR_CLASS_COUNTER = 6,
+        MPI_T_PVAR_CLASS_AGGREGATE = 7,
+        MPI_T_PVAR_CLASS_TIMER = 8,
+        MPI_T_PVAR_CLASS_GENERIC = 9,
+    }
+    "MPI_Comm" {
+        MPI_COMM_WORLD = 0,
+        MPI_COMM_SELF = 1,
+        MPI_COMM_NULL = 2,
+    }
+    "MPI_Datatype" {
+        MPI_DATATYPE_NULL = 0,
+        MPI_BYTE = 1,
+        MPI_PACKED = 2,
+        MPI_UB = 3,
+        MPI_LB = 4,
+        MPI_CHARACTER = 5,
+        MPI_LOGICAL = 6,
+        MPI_INTEGER = 7,
+        MPI_INTEGER1 = 8,
+        MPI_INTEGER2 = 9,
+        MPI_INTEGER4 = 10,
+        MPI_INTEGER8 = 11,
+        MPI_INTEGER16 = 12,
+        MPI_REAL = 13,
+        MPI_REAL4 = 14,
+        MPI_REAL8 = 15,
+        MPI_REAL16 = 16,
+        MPI_DOUBLE_PRECISION = 17,
+        MPI_COMPLEX = 18,
+        MPI_COMPLEX8 = 19,
+        MPI_COMPLEX16 = 20,
+        MPI_COMPLEX32 = 21,
+        MPI_DOUBLE_COMPLEX = 22,
+        MPI_2REAL = 23,
+        MPI_2DOUBLE_PRECISION = 24,
+        MPI_2INTEGER = 25,
+        MPI_2COMPLEX = 26,
+        MPI_2DOUBLE_COMPLEX = 27,
+        MPI_REAL2 = 28,
+        MPI_LOGICAL1 = 29,
+        MPI_LOGICAL2 = 30,
+        MPI_LOGICAL4 = 31,
+        MPI_LOGICAL8 = 32,
+        MPI_WCHAR = 33,
+        MPI_CHAR = 34,
+        MPI_UNSIGNED_CHAR = 35,
+        MPI_SIGNED_CHAR = 36,
+        MPI_SHORT = 37,
+        MPI_UNSIGNED_SHORT = 38,
+        MPI_INT = 39,
+        MPI_UNSIGNED = 40,
+        MPI_LONG = 41,
+        MPI_UNSIGNED_LONG = 42,
+        MPI_LONG_LONG = 43,
+        MPI_LONG_LONG_INT = 43,
+        MPI_UNSIGNED_LONG_LONG = 44,
+        MPI_FLOAT = 45,
+        MPI_DOUBLE = 46,
+        MPI_LONG_DOUBLE = 47,
+        MPI_FLOAT_INT = 48,
+        MPI_DOUBLE_INT = 49,
+        MPI_LONG_DOUBLE_INT = 50,
+        MPI_LONG_INT = 51,
+        MPI_2INT = 52,
+        MPI_SHORT_INT = 53,
+        MPI_CXX_BOOL = 54,
+        MPI_CXX_FLOAT_COMPLEX = 55,
+        MPI_CXX_COMPLEX = 55,
+        MPI_CXX_DOUBLE_COMPLEX = 56,
+        MPI_CXX_LONG_DOUBLE_COMPLEX = 57,
+        MPI_INT8_T = 58,
+        MPI_UINT8_T = 59,
+        MPI_INT16_T = 60,
+        MPI_UINT16_T = 61,
+        MPI_INT32_T = 62,
+        MPI_UINT32_T = 63,
+        MPI_INT64_T = 64,
+        MPI_UINT64_T = 65,
+        MPI_AINT = 66,
+        MPI_OFFSET = 67,
+        MPI_C_BOOL = 68,
+        MPI_C_COMPLEX = 69,
+        MPI_C_FLOAT_COMPLEX = 69,
+        MPI_C_DOUBLE_COMPLEX = 70,
+        MPI_C_LONG_DOUBLE_COMPLEX = 71,
+        MPI_COUNT = 72,
+        MPI_COMPLEX4 = 73,
+    }
+    "MPI_Errhandler" {
+        MPI_ERRHANDLER_NULL = 0,
+        MPI_ERRORS_ARE_FATAL = 1,
+        MPI_ERRORS_RETURN = 2,
+        MPI_ERRORS_ABORT = 3,
+    }
+    "MPI_File" {
+        MPI_FILE_NULL = 0,
+    }
+    "MPI_Group" {
+        MPI_GROUP_NULL = 0,
+        MPI_GROUP_EMPTY = 1,
+    }
+    "MPI_Info" {
+        MPI_INFO_NULL = 0,
+        MPI_INFO_ENV = 1,
+    }
+    "MPI_Message" {
+        MPI_MESSAGE_NULL = 0,
+        MPI_MESSAGE_NO_PROC = 1,
+    }
+    "MPI_Offset" {
+        MPI_DISPLACEMENT_CURRENT = -54278278,
+    }
+    "MPI_Op" {
+        MPI_OP_NULL = 0,
+        MPI_MAX = 1,
+        MPI_MIN = 2,
+        MPI_SUM = 3,
+        MPI_PROD = 4,
+        MPI_LAND = 5,
+        MPI_BAND = 6,
+        MPI_LOR = 7,
+        MPI_BOR = 8,
+        MPI_LXOR = 9,
+        MPI_BXOR = 10,
+        MPI_MAXLOC = 11,
+        MPI_MINLOC = 12,
+        MPI_REPLACE = 13,
+        MPI_NO_OP = 14,
+    }
+    "MPI_Request" {
+        MPI_REQUEST_NULL = 0,
+    }
+    "MPI_Session" {
+        MPI_SESSION_NULL = 0,
+    }
+    "MPI_Win" {
+        MPI_WIN_NULL = 0,
+    }
+    "MPI_Status *" {
+        MPI_STATUSES_IGNORE = 0,
+        MPI_STATUS_IGNORE = 0,
+    }
+    "MPI_T_cvar_handle" {
+        MPI_T_CVAR_HANDLE_NULL = 0,
+    }
+    "MPI_T_enum" {
+        MPI_T_ENUM_NULL = 0,
+    }
+    "MPI_T_pvar_handle" {
+        MPI_T_PVAR_ALL_HANDLES = -1,
+        MPI_T_PVAR_HANDLE_NULL = 0,
+    }
+    "MPI_T_pvar_session" {
+        MPI_T_PVAR_SESSION_NULL = 0,
+    }
+    "char **" {
+        MPI_ARGV_NULL = 0,
+    }
+    "char ***" {
+        MPI_ARGVS_NULL = 0,
+    }
+    "int *" {
+        MPI_ERRCODES_IGNORE = 0,
+        MPI_UNWEIGHTED = 2,
+        MPI_WEIGHTS_EMPTY = 3,
+    }
+    "void *" {
+        MPI_BOTTOM = 0,
+        MPI_IN_PLACE = 1,
+    }
+    // The bodies read these, which are newer than those headers.
+    "int" {
+        MPI_BUFFER_AUTOMATIC = 4,
+        MPI_COMM_TYPE_RESOURCE_GUIDED = 14,
+        MPI_COMBINER_VALUE_INDEX = 19,
+    }
+}
