@@ -37,6 +37,8 @@ settings! {
         "The bytes of unmatched messages that a rank holds before it asks senders to wait.";
     NODES = 1,
         "For tests: cuts the ranks into this many blocks, which share no memory with each other.";
+    NETWORK_TIMEOUT = 30,
+        "The seconds of silence after which another host counts as lost.";
     SHARED_COLLECTIVES = 1,
         "0 runs every collective over messages instead of shared slots.";
 }

@@ -145,16 +145,19 @@ fn a_bad_command_line_starts_nothing_and_says_why() {
         ("", 2, "no program to run"),
         ("echo a :", 2, "no program to run"),
         ("-n", 2, "-n needs a value"),
-        ("-n 0 echo", 2, "-n needs a count from 1 to 4096, not '0'"),
+        ("-n 0 echo", 2, "-n needs a count from 1 to 1048576, not '0'"),
         ("-np echo", 2, "not 'echo'"),
-        ("-n 99999999999999999999 echo", 2, "from 1 to 4096"),
+        ("-n 99999999999999999999 echo", 2, "from 1 to 1048576"),
         ("-n 4000 echo : -n 4000 echo", 2, "8000 ranks are more than the limit"),
         ("--frobnicate echo", 2, "no flag --frobnicate"),
         ("-l=1 echo", 2, "-l takes no value"),
         ("-x =1 echo", 2, "-x needs a variable's name"),
         ("-bind-to chair echo", 2, "cannot bind to 'chair'"),
         ("-bind-to user:99999 echo", 1, "CPU 99999"),
-        ("-hosts localhost,elsewhere.invalid echo", 2, "'elsewhere.invalid', only on this"),
+        ("-hosts localhost,-oOption echo", 2, "\"-oOption\" is not a host's name"),
+        ("-hosts localhost:0 echo", 2, "no host has any slots"),
+        ("-f /no/such/file echo", 2, "could not read the hostfile '/no/such/file'"),
+        ("-launcher pigeon echo", 2, "not 'pigeon'"),
         ("-wdir /no/such/place echo", 1, "directory '/no/such/place'"),
         ("-wdir /dev/null echo", 1, "Not a directory"),
         ("echo a : no-such-program", 127, "cannot find the program 'no-such-program'"),
@@ -176,7 +179,8 @@ fn help_and_version_are_printed() {
 fn the_launcher_raises_its_descriptor_limit_but_not_the_ranks() {
     after("ulimit -Sn 64", &job("place", 32)).run().succeeds().prints_lines(&places(32));
     after("ulimit -Sn 64", &script("", "ulimit -Sn")).run().succeeds().prints_lines(&["64"]);
-    after("ulimit -n 64", &job("place", 32)).run().fails().complains("(ulimit -Hn) is 64");
+    let outcome = after("ulimit -n 64", &job("place", 32)).run();
+    outcome.succeeds().prints_lines(&places(32)).does_not_complain();
 }
 
 #[test]

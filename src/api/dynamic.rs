@@ -79,7 +79,7 @@ fn describe<'call>(
     let places = env::split_paths(&path).filter(|_| !path.is_empty()).map(|place| here.join(place));
     Ok(Spawn {
         ranks: maxprocs as usize,
-        directory: here.join(hint("wdir")).components().collect(),
+        directory: here.join(hint("wdir")).components().collect::<std::path::PathBuf>().into(),
         search: env::join_paths(places).map_err(|error| error!(Spawn, "path: {error}"))?,
         host: hint("host"),
         command: iter::once(command).chain(arguments).map(os_string).collect(),

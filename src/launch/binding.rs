@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, Result};
 use crate::os::cpus::Resource;
 use crate::{ensure, error};
@@ -10,7 +12,7 @@ type Cpus = Vec<usize>;
 /// Answers as [`Resource::sharers`] does.
 type Machine = fn(Resource, usize) -> Option<Cpus>;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub enum Binding {
     /// Equal, disjoint shares that together cover the allowed CPUs. Threads then have room, and two
     /// jobs do not pile on the first cores.

@@ -14,10 +14,11 @@ pub fn adopt_orphans() -> Result {
     set_child_subreaper(Some(getpid())).doing("adopt the job's orphans")
 }
 
-/// Signals the whole tree, and returns the children that took the signal.
-pub fn signal(signal: Signal) -> Vec<Pid> {
+/// Signals the whole tree but the `spared` children's part, and returns the children that took it.
+pub fn signal(signal: Signal, spared: &[Pid]) -> Vec<Pid> {
     let mut families = children_by_parent();
     let mut children = families.remove(&getpid()).unwrap_or_default();
+    children.retain(|child| !spared.contains(child));
     let mut parents = children.clone();
     children.retain(|&child| kill_process(child, signal).is_ok());
     while let Some(parent) = parents.pop() {
@@ -30,22 +31,26 @@ pub fn signal(signal: Signal) -> Vec<Pid> {
 }
 
 /// Returns when all are gone. It takes several rounds if they fork meanwhile.
-pub fn kill() {
-    while let children @ [_, ..] = &signal(Signal::KILL)[..] {
+pub fn kill(spared: &[Pid]) {
+    while let children @ [_, ..] = &signal(Signal::KILL, spared)[..] {
         for &child in children {
             let _ = waitpid(Some(child), WaitOptions::empty());
         }
     }
 }
 
+/// The fields of `/proc/PID/stat` after the name, which may hold anything: the state, the parent,
+/// the group, the session, the terminal and its foreground group come first.
+pub fn status(pid: Pid) -> Option<Vec<String>> {
+    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+    Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').map(Into::into).collect())
+}
+
 fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
     let pid = |text: &str| Pid::from_raw(text.parse().ok()?);
     let family = |entry: fs::DirEntry| {
         let child = pid(entry.file_name().to_str()?)?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The name, in brackets, may hold anything. The state and the parent follow it.
-        let stat = String::from_utf8_lossy(&stat);
-        Some((pid(stat.rsplit_once(") ")?.1.split(' ').nth(1)?)?, child))
+        Some((pid(status(child)?.get(1)?)?, child))
     };
     let mut families = HashMap::<_, Vec<_>>::new();
     // In the /proc of another PID namespace, the same numbers name strangers.

@@ -1,7 +1,7 @@
 //! The process that the user started. It only waits, so that a `SIGKILL` which is aimed at it
 //! leaves the job's own process alive to end the ranks.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
@@ -19,6 +19,13 @@ pub struct Guard {
 impl Guard {
     pub fn is_gone(&self) -> bool {
         process::getppid() != Some(self.pid)
+    }
+
+    /// Whether stdin is a terminal that another process group has the use of. Having stepped aside,
+    /// we cannot ask the terminal.
+    pub fn is_in_the_background(&self) -> bool {
+        let status = io::stdin().is_terminal().then(|| descendants::status(self.pid)).flatten();
+        matches!(status.as_deref(), Some([_, _, group, _, _, owner, ..]) if owner != "-1" && owner != group)
     }
 
     /// Takes the job's process out of reach of signals to the guard's process group or name. Ranks
@@ -57,7 +64,7 @@ fn watch(job: Pid, signals: &Signals) -> Result<u8, Failure> {
         }
     };
     if let Some(signal) = status.terminating_signal() {
-        descendants::kill();
+        descendants::kill(&[]);
         let message = format!("the job's process was killed by {}", signals::describe(signal));
         return Err(Failure::new(signals::status(signal), message));
     }

@@ -1,25 +1,29 @@
-//! A job's life: start the ranks, answer events until they are gone, and settle on a status.
+//! A job's life: start the ranks, answer reports until they are gone, and settle on a status.
 
-use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+use rustix::event::PollFlags;
+use rustix::io::Errno;
+use rustix::process::Signal;
 
+use super::crew::Crew;
 use super::guard::Guard;
+use super::hosts::{Host, Turn};
+use super::input::Input;
 use super::options::Options;
 use super::output::Output;
-use super::rank::Rank;
-use super::server::{Order, Server};
-use super::starter::Starter;
-use super::{Failure, descendants, signals};
+use super::program::Program;
+use super::protocol::{Customs, Finish, Order, Plan, Report};
+use super::server::{Server, Spawning};
+use super::signals::{self, Caught};
+use super::{Failure, starter};
 use crate::error::{Doing, Result};
-use crate::os::cpus::{self, Resource};
 
 /// After a failure, how long ranks have to finish by themselves, as when rank 0 explains an abort.
 const LAST_WORDS: Duration = Duration::from_millis(200);
-/// From the signal that asks ranks to end to `SIGKILL`.
+/// From the signal that asks ranks to end to `SIGKILL`, and from then until we give up on agents.
 const GRACE: Duration = Duration::from_secs(1);
 /// When the ranks are done, how long a silent process that they left may keep their output open.
 const SILENCE: Duration = Duration::from_secs(1);
@@ -34,24 +38,18 @@ enum Phase {
     Trailing,
     Failing,
     Terminating,
+    /// The agents send the last of the output, and leave.
+    Closing(Finish),
     /// Only our own reader is left to wait for.
     Flushing,
     Over,
 }
 
-#[derive(Clone, Copy)]
-enum Event {
-    Signal,
-    Request(usize),
-    WrappedProgramExit(usize),
-    Output(usize),
-    Room,
-}
-
 struct Job {
-    guard: Guard,
-    starter: Starter,
+    crew: Crew,
+    customs: Customs,
     server: Server,
+    input: Input,
     output: Output,
     phase: Phase,
     phase_ends: Option<Instant>,
@@ -63,144 +61,184 @@ struct Job {
     status: u8,
 }
 
-pub fn run(options: &Options, guard: Guard) -> Result<u8, Failure> {
-    let programs = options.programs.iter().map(|program| program.locate());
-    let programs = programs.collect::<Result<Vec<_>, _>>()?;
-    let size = options.programs.iter().map(|program| program.ranks).sum();
-    let allowed = cpus::allowed();
-    let cpu_sets = options.binding.sets(size, &allowed, Resource::sharers)?;
+pub fn run(options: Options, guard: Guard) -> Result<u8, Failure> {
+    let Options { programs, turns, shell, binding, prepend_rank, universe_size, timeout } = options;
+    let output = Output::new(prepend_rank).doing("examine stdout and stderr")?;
+    let travels = turns.iter().any(|turn| turn.host.is_remote());
+    let variables = if travels { shell.variables() } else { Vec::new() };
     let mut job = Job {
-        starter: Starter::new(guard.signals.original_mask, options.prepend_rank)?,
-        guard,
-        server: Server::new(options.universe_size),
-        output: Output::new().doing("examine stdout and stderr")?,
+        crew: Crew::new(guard, false)?,
+        customs: Customs { shell, variables, streams: output.streams() },
+        server: Server::new(universe_size),
+        input: Input::default(),
+        output,
         phase: Phase::Running,
         phase_ends: None,
-        timeout: options.timeout.map(|timeout| (Instant::now() + timeout, timeout)),
+        timeout: timeout.map(|timeout| (Instant::now() + timeout, timeout)),
         lost: None,
         interrupted: false,
         status: 0,
     };
-    job.starter.admit(size, &job.output)?;
     if programs.is_empty() {
-        job.starter.adopt(&mut job.server, &mut job.output)?;
-    } else if let Err(failure) =
-        job.starter.start(&mut job.server, &mut job.output, &programs, &cpu_sets, None)
-    {
-        job.fail(failure);
+        job.stand_in()?;
+    } else {
+        let plan = starter::first(&mut job.server, programs, &turns, binding, job.customs.clone());
+        job.start(plan.map_err(|error| Failure::new(2, error.to_string()))?);
     }
-    job.guard.step_aside();
+    job.input.is_wanted = job.crew.is_behind_an_agent(0);
+    job.crew.guard.step_aside();
     while job.phase != Phase::Over {
-        job.step().inspect_err(|_| descendants::kill())?;
+        job.step().inspect_err(|_| job.crew.abandon())?;
     }
     Ok(job.status)
 }
 
 impl Job {
-    fn spawn(&mut self, order: Order) -> Result<(), Failure> {
-        let sender = order.sender;
-        let outcome = self.starter.spawn(&mut self.server, &mut self.output, order)?;
-        Ok(self.server.settle(sender, outcome)?)
+    /// Makes the process at the other end of our stdin the first world.
+    fn stand_in(&mut self) -> Result {
+        let programs = vec![Program { ranks: 1, ..Program::default() }];
+        let (turns, customs) = ([Turn { host: Host::default(), slots: 1 }], self.customs.clone());
+        starter::first(&mut self.server, programs, &turns, Default::default(), customs)?;
+        let place = self.server.ranks[0].place;
+        // Its output does not pass through us, but each rank has its place there.
+        self.output.add(place);
+        self.output.end(0);
+        self.crew.adopt(place)
+    }
+
+    fn start(&mut self, plan: Plan) {
+        let ranks = self.server.worlds[plan.world].ranks.clone();
+        self.server.ranks[ranks].iter().for_each(|rank| self.output.add(rank.place));
+        self.crew.obey(Order::Start(plan));
+    }
+
+    fn spawn(&mut self, Spawning { programs, parent }: Spawning) {
+        let sender = parent.rank;
+        match starter::spawned(&mut self.server, programs, parent, self.customs.clone()) {
+            Ok(plan) => self.start(plan),
+            Err(refusal) => self.server.settle(sender, Err(refusal.into())),
+        }
     }
 
     fn step(&mut self) -> Result {
-        if matches!(self.phase, Phase::Failing | Phase::Terminating) && !self.reap(None) {
-            self.enter(Phase::Flushing);
+        let sinks = self.output.congested().map(|sink| (sink, PollFlags::OUT));
+        let (timeout, lost) = (self.timeout.map(|(at, _)| at), self.lost.map(|(at, _)| at));
+        let deadline = [self.phase_ends, timeout, lost, self.output.deadline()];
+        let interests = sinks.chain(self.input.interest(&self.crew.guard));
+        let caught = self.crew.wait(interests, deadline.into_iter().flatten().min())?;
+        if self.crew.guard.is_gone() && !self.crew.has_finished() {
+            self.interrupted = true;
+            self.crew.abandon();
         }
-        if let Err(error) = self.output.flush() {
-            self.lose_output(error);
-            return Ok(());
-        }
-        if self.phase == Phase::Flushing && !self.output.is_congested() {
-            self.phase = Phase::Over;
-            return Ok(());
-        }
-        let events = self.wait()?;
-        for &event in &events {
-            match event {
-                Event::Signal => self.take_signal()?,
-                Event::Request(index) => self.serve(index),
-                Event::WrappedProgramExit(index) => self.lose(index),
-                Event::Output(source) => self.output.read(source),
-                Event::Room => {}
-            }
-        }
-        for order in std::mem::take(&mut self.server.orders) {
-            if self.phase == Phase::Running
-                && let Err(failure) = self.spawn(order)
-            {
-                self.fail(failure);
-            }
-        }
+        caught.into_iter().for_each(|caught| self.take_signal(caught));
+
+        let reports = std::mem::take(&mut self.crew.reports);
+        let is_lively = !reports.is_empty() || self.output.is_congested();
+        reports.into_iter().for_each(|report| self.take_report(report));
         if let Some(rank) = self.server.absentee() {
             self.fail(rank.failure(1, "exited without calling MPI_Init, where other ranks wait"));
         }
         let trailing = match self.phase {
             Phase::Running => self.server.ranks.iter().all(|rank| rank.exited),
             // The silence starts again.
-            Phase::Trailing => !events.is_empty() || self.output.is_congested(),
+            Phase::Trailing => is_lively,
             _ => false,
         };
         if trailing {
-            let open = self.output.has_open_pipes();
-            self.enter(if open { Phase::Trailing } else { Phase::Flushing });
+            let open = self.output.has_open_streams();
+            self.enter(if open { Phase::Trailing } else { Phase::Closing(Finish::Now) });
         }
         self.meet_deadlines();
+        self.give_orders();
         Ok(())
     }
 
-    /// Exits come first among the events, since the failures of other ranks may follow from them.
-    fn wait(&self) -> Result<Vec<Event>> {
-        let (mut events, mut fds) = (Vec::new(), Vec::new());
-        let mut watch = |event, fd, flags| {
-            events.push(event);
-            fds.push(PollFd::from_borrowed_fd(fd, flags));
-        };
-        watch(Event::Signal, self.guard.signals.as_fd(), PollFlags::IN);
-        for (index, rank) in self.server.ranks.iter().enumerate() {
-            if let Some(socket) = &rank.socket {
-                watch(Event::Request(index), socket.as_fd(), PollFlags::IN);
-            }
-            if let Some(program) = &rank.wrapped {
-                watch(Event::WrappedProgramExit(index), program.as_fd(), PollFlags::IN);
-            }
+    fn give_orders(&mut self) {
+        let has_finished = self.crew.has_finished() && self.crew.reports.is_empty();
+        if has_finished && !matches!(self.phase, Phase::Flushing | Phase::Over) {
+            self.enter(Phase::Flushing);
         }
-        for (source, pipe) in self.output.readable() {
-            watch(Event::Output(source), pipe, PollFlags::IN);
+        if let Err(error) = self.output.flush() {
+            self.lose_output(error);
+            return self.give_orders();
         }
-        self.output.congested().for_each(|sink| watch(Event::Room, sink, PollFlags::OUT));
+        if self.phase == Phase::Flushing && !self.output.is_congested() {
+            self.enter(Phase::Over);
+        }
+        for (rank, message) in self.server.replies.drain(..) {
+            self.crew.obey(Order::Tell { rank, message });
+        }
+        for (rank, stream) in self.output.take_those_with_room() {
+            self.crew.obey(Order::ReadOn { rank, stream });
+        }
+        if let Some(bytes) = self.input.read(&self.crew.guard) {
+            self.crew.obey(Order::Input(bytes));
+        }
+    }
 
-        let (timeout, lost) = (self.timeout.map(|(at, _)| at), self.lost.map(|(at, _)| at));
-        let deadline = [self.phase_ends, timeout, lost, self.output.deadline()];
-        let left = deadline.into_iter().flatten().min().map(|at| at - Instant::now());
-        let left = left.and_then(|left| Timespec::try_from(left).ok());
-        retry_on_intr(|| poll(&mut fds, left.as_ref())).doing("wait for the ranks")?;
-        let ready = events.into_iter().zip(&fds).filter(|(_, fd)| !fd.revents().is_empty());
-        Ok(ready.map(|(event, _)| event).collect())
+    fn take_report(&mut self, report: Report) {
+        match report {
+            Report::Started { world, ranks } => self.server.count_started(world, ranks),
+            Report::Unstarted { world: 0, failure } | Report::Failed(failure) => {
+                self.fail_even_late(failure);
+            }
+            Report::Unstarted { world, failure } => {
+                self.server.withdraw(world, failure).for_each(|rank| self.output.end(rank));
+                self.crew.obey(Order::Withdraw { world });
+            }
+            Report::Output { rank, stream, bytes } => self.output.write(rank, stream, &bytes),
+            Report::Request { rank, .. }
+            | Report::Garbled { rank, .. }
+            | Report::Hangup { rank }
+            | Report::Exit { rank, .. }
+                if self.server.is_withdrawn(rank) => {}
+            Report::Request { rank, message } => match self.server.serve(rank, &message) {
+                Ok(Some(spawning)) if self.phase == Phase::Running => self.spawn(spawning),
+                Ok(_) => {}
+                Err(failure) => self.fail(failure),
+            },
+            Report::Garbled { rank, why } => self.fail(self.server.ranks[rank].garbled(why)),
+            Report::Hangup { rank: index } => {
+                let is_our_parent = self.server.worlds[0].programs[0].command.is_empty();
+                let rank = &mut self.server.ranks[index];
+                rank.exited |= index == 0 && is_our_parent;
+                if rank.in_mpi {
+                    self.lost.get_or_insert((Instant::now() + LAST_WORDS, index));
+                }
+            }
+            Report::Exit { rank, status } => {
+                self.server.ranks[rank].exited = true;
+                match self.server.ranks[rank].judge(ExitStatus::from_raw(status)) {
+                    Ok(code) if self.status == 0 && self.phase == Phase::Running => {
+                        self.status = code;
+                    }
+                    Ok(_) => {}
+                    Err(failure) => self.fail(failure),
+                }
+            }
+            Report::InputTaken => self.input.is_wanted = true,
+            Report::Farewell => {}
+        }
     }
 
     fn meet_deadlines(&mut self) {
         let now = Instant::now();
-        if let Some((_, index)) = self.lost.take_if(|(at, _)| *at <= now) {
-            let failure = self.server.ranks[index].failure(1, "ended without calling MPI_Finalize");
-            self.blame(index, failure);
+        if let Some((_, index)) = self.lost.take_if(|(at, _)| *at <= now)
+            && !self.server.is_withdrawn(index)
+        {
+            self.fail(self.server.ranks[index].failure(1, "ended without calling MPI_Finalize"));
         }
         if let Some((_, limit)) = self.timeout.take_if(|(at, _)| *at <= now) {
             let message =
                 format!("the job timed out: MPIEXEC_TIMEOUT is {} s", limit.as_secs_f64());
-            self.interrupt(Failure::new(TIMED_OUT, message), Some(Signal::TERM));
+            self.interrupt(Failure::new(TIMED_OUT, message), Signal::TERM, false);
         }
-        if self.phase_ends.is_some_and(|at| at <= now) {
+        if self.phase_ends.take_if(|at| *at <= now).is_some() {
             match self.phase {
-                Phase::Failing => {
-                    descendants::signal(Signal::TERM);
-                    self.enter(Phase::Terminating);
-                }
-                Phase::Terminating => {
-                    descendants::kill();
-                    self.enter(Phase::Flushing);
-                }
-                Phase::Trailing => self.enter(Phase::Flushing),
+                Phase::Failing => self.terminate(Signal::TERM, false),
+                Phase::Terminating => self.enter(Phase::Closing(Finish::Killing)),
+                Phase::Trailing => self.enter(Phase::Closing(Finish::Now)),
+                Phase::Closing(_) => self.crew.abandon(),
                 _ => self.enter(Phase::Over),
             }
         }
@@ -210,10 +248,17 @@ impl Job {
         let length = match phase {
             Phase::Running | Phase::Over => None,
             Phase::Trailing => Some(SILENCE),
-            Phase::Failing => Some(LAST_WORDS),
+            Phase::Failing => {
+                self.crew.obey(Order::Finish(Finish::WhenIdle));
+                Some(LAST_WORDS)
+            }
             Phase::Terminating => Some(GRACE),
+            Phase::Closing(finish) => {
+                self.crew.obey(Order::Finish(finish));
+                (finish == Finish::Killing).then_some(GRACE)
+            }
             Phase::Flushing => {
-                self.output.close();
+                (0..self.server.ranks.len()).for_each(|rank| self.output.end(rank));
                 self.interrupted.then_some(LAST_WORDS)
             }
         };
@@ -228,6 +273,15 @@ impl Job {
         }
     }
 
+    /// For what spoils a job even when every rank has finished well.
+    fn fail_even_late(&mut self, failure: Failure) {
+        if matches!(self.phase, Phase::Closing(_) | Phase::Flushing) && self.status == 0 {
+            self.report(failure);
+        } else {
+            self.fail(failure);
+        }
+    }
+
     fn report(&mut self, failure: Failure) {
         self.status = failure.status;
         if !failure.message.is_empty() {
@@ -235,98 +289,44 @@ impl Job {
         }
     }
 
-    fn blame(&mut self, index: usize, failure: Failure) {
-        self.output.catch_up(index);
-        self.fail(failure);
-    }
-
-    /// Lost output is a failure even when every rank has finished well.
     fn lose_output(&mut self, error: Errno) {
-        let failure = match error {
+        self.fail_even_late(match error {
             // Silent, as in any pipeline whose reader has seen enough.
             Errno::PIPE => Failure::new(signals::status(libc::SIGPIPE), String::new()),
             _ => Failure::new(1, format!("could not write the output: {error}")),
-        };
-        if self.phase == Phase::Flushing && self.status == 0 {
-            self.report(failure);
-        } else {
-            self.fail(failure);
-        }
+        });
     }
 
-    /// Ends the job on the user's word, by sending the ranks `signal` unless they have had one.
-    fn interrupt(&mut self, failure: Failure, signal: Option<Signal>) {
+    /// Ends the job on the user's word.
+    fn interrupt(&mut self, failure: Failure, signal: Signal, from_keyboard: bool) {
         self.interrupted = true;
-        if self.phase == Phase::Flushing {
+        if matches!(self.phase, Phase::Closing(Finish::Now) | Phase::Flushing) {
             self.status = failure.status;
             return self.enter(Phase::Over);
         }
         self.fail(failure);
         if self.phase == Phase::Failing {
-            signal.map(descendants::signal);
-            self.enter(Phase::Terminating);
+            self.terminate(signal, from_keyboard);
         }
     }
 
-    fn take_signal(&mut self) -> Result {
-        let caught = self.guard.signals.next()?;
-        let number = caught.signal.as_raw();
-        if self.guard.is_gone() {
-            descendants::kill();
-            self.interrupted = true;
-            self.enter(Phase::Flushing);
-        } else if caught.signal == Signal::CHILD {
-            self.reap(caught.sender);
-        } else if signals::ENDING.contains(&caught.signal) {
-            let message = format!("ending the job on {}", signals::describe(number));
-            let signal = (!caught.from_keyboard).then_some(caught.signal);
-            self.interrupt(Failure::new(signals::status(number), message), signal);
+    /// The keyboard has signalled our own children already, but not those of agents.
+    fn terminate(&mut self, signal: Signal, from_keyboard: bool) {
+        let order = Order::SignalAll(signal.as_raw());
+        if from_keyboard {
+            self.crew.pass_on(&order)
         } else {
-            self.server.ranks.iter().for_each(|rank| rank.signal(caught.signal));
+            self.crew.obey(order)
         }
-        Ok(())
+        self.enter(Phase::Terminating);
     }
 
-    /// Collects the children that have exited, and says whether any other remains. `wait` alone
-    /// would not tell which was `first`.
-    fn reap(&mut self, mut first: Option<Pid>) -> bool {
-        loop {
-            let exited = |pid| process::waitpid(Some(pid), WaitOptions::NOHANG).ok()?;
-            let first = first.take().and_then(exited).map(|exit| Ok(Some(exit)));
-            match first.unwrap_or_else(|| process::wait(WaitOptions::NOHANG)) {
-                Ok(Some((pid, status))) => self.bury(pid, status),
-                outcome => return outcome.is_ok(),
-            }
-        }
-    }
-
-    fn bury(&mut self, pid: Pid, status: WaitStatus) {
-        let is_it = |rank: &Rank| rank.child == Some(pid) && !rank.exited;
-        // Any other child is an orphan that we adopted.
-        let Some(index) = self.server.ranks.iter().position(is_it) else { return };
-        self.server.ranks[index].exited = true;
-        match self.server.catch_up(index).and_then(|()| self.server.ranks[index].judge(status)) {
-            Ok(code) if self.status == 0 && self.phase == Phase::Running => self.status = code,
-            Ok(_) => {}
-            Err(failure) => self.blame(index, failure),
-        }
-    }
-
-    fn serve(&mut self, index: usize) {
-        if let Err(failure) = self.server.catch_up(index) {
-            self.blame(index, failure);
-        }
-        if self.server.ranks[index].socket.is_none() {
-            self.lose(index);
-        }
-    }
-
-    /// The rank's MPI program is gone. Its exit, or its wrapper's, should soon say why.
-    fn lose(&mut self, index: usize) {
-        let rank = &mut self.server.ranks[index];
-        rank.wrapped = None;
-        if rank.in_mpi {
-            self.lost.get_or_insert((Instant::now() + LAST_WORDS, index));
+    fn take_signal(&mut self, caught: Caught) {
+        if caught.is_ending() {
+            let failure = signals::interruption(caught.signal);
+            self.interrupt(failure, caught.signal, caught.from_keyboard);
+        } else {
+            self.crew.obey(Order::SignalRanks(caught.signal.as_raw()));
         }
     }
 }

@@ -30,9 +30,12 @@ pub struct Lines {
 
 impl Lines {
     /// Adds a writer whose every line starts with `label`.
-    pub fn add_writer(&mut self, label: String) -> usize {
+    pub fn add_writer(&mut self, label: String) {
         self.writers.push(Writer { label, ..Writer::default() });
-        self.writers.len() - 1
+    }
+
+    pub fn have_all_ended(&self) -> bool {
+        self.writers.iter().all(|writer| writer.ended)
     }
 
     pub fn held(&self, writer: usize) -> usize {

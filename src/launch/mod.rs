@@ -1,31 +1,46 @@
 //! `mpiexec`: starts ranks, serves PMI to them, merges their output and ends the job cleanly.
 //!
 //! It runs as two processes. The one that the user started is a [`guard`]. Its child runs the
-//! [`job`], in one thread around one `poll`. If either is killed, the other clears up.
+//! [`job`], in one thread around one `poll`. If either is killed, the other clears up. On each
+//! other host, an [`agent`] runs in the same way.
 
+mod agent;
 mod binding;
+mod crew;
 mod descendants;
 mod guard;
+mod hosts;
+mod input;
 mod job;
 mod lines;
+mod link;
 mod options;
 mod output;
+mod process;
 mod program;
+mod protocol;
 mod rank;
+mod remote;
 mod server;
 mod signals;
+mod slurm;
 mod starter;
 mod substitution;
+mod watch;
 mod world;
 
 use std::io::{self, Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::Error;
+use hosts::Host;
 use options::Request;
 
 /// Why a job ends early, and the exit status that says so.
+#[derive(Serialize, Deserialize)]
 struct Failure {
     status: u8,
     message: String,
@@ -34,6 +49,13 @@ struct Failure {
 impl Failure {
     fn new(status: u8, message: String) -> Self {
         Self { status, message }
+    }
+
+    fn on(mut self, host: &Host) -> Self {
+        if host.is_remote() {
+            self.message += &format!(", on {host}");
+        }
+        self
     }
 
     fn report(&self) -> String {
@@ -65,7 +87,8 @@ fn run() -> Result<u8, Failure> {
     let text = match request {
         Request::Help => include_str!("usage.txt").into(),
         Request::Version => format!("mpiexec (Cohort) {}\n", crate::VERSION),
-        Request::Run(options) => return guard::around(|guard| job::run(&options, guard)),
+        Request::Run(options) => return guard::around(|guard| job::run(options, guard)),
+        Request::Agent => return guard::around(agent::run),
     };
     Ok(stdout().write_all(text.as_bytes()).is_err().into())
 }

@@ -1,23 +1,28 @@
 //! `mpiexec`'s command line.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::iter::Peekable;
-use std::net::IpAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 use std::{env, vec};
 
 use super::binding::Binding;
+use super::hosts::{self, Host, Turn};
 use super::program::{Inherit, Program};
+use super::remote::{AGENT_FLAG, Shell};
+use super::slurm;
 use crate::error::Result;
 use crate::pmi::stand_in;
 use crate::{ensure, error, fail};
 
 /// More than any one machine has a use for: a larger count is a slip of the finger.
-pub const MAX_RANKS: usize = 4096;
+pub const MAX_RANKS_ON_A_HOST: usize = 4096;
+pub const MAX_RANKS: usize = 1 << 20;
 
 pub enum Request {
     Run(Options),
+    Agent,
     Help,
     Version,
 }
@@ -26,19 +31,23 @@ pub enum Request {
 pub struct Options {
     /// None if we are a [`stand_in`].
     pub programs: Vec<Program>,
+    pub turns: Vec<Turn>,
+    pub shell: Shell,
     pub binding: Binding,
     pub prepend_rank: bool,
     pub universe_size: Option<usize>,
     pub timeout: Option<Duration>,
 }
 
-/// The job-wide flags that end up in each [`Program`].
+/// The job-wide flags that count only once all have been read.
 #[derive(Default)]
 struct Defaults {
     inherit: Option<Inherit>,
     variables: Vec<(OsString, OsString)>,
-    /// The slots that each named host was given.
-    hosts: Vec<Option<usize>>,
+    turns: Vec<Turn>,
+    has_hostfile: bool,
+    launcher: Option<String>,
+    launcher_program: Option<OsString>,
     ranks_per_host: Option<usize>,
     keeps_own_mpi: bool,
 }
@@ -46,6 +55,9 @@ struct Defaults {
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Request> {
     let mut words = arguments.collect::<Vec<_>>().into_iter().peekable();
     let (mut options, mut defaults) = (Options::default(), Defaults::default());
+    if words.next_if(|word| word == AGENT_FLAG).is_some() {
+        return Ok(Request::Agent);
+    }
     if words.next_if(|word| word == stand_in::FLAG).is_some() {
         return Ok(Request::Run(Options { timeout: timeout()?, ..options }));
     }
@@ -67,19 +79,18 @@ pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Request> {
             break;
         }
     }
-    defaults.apply(&mut options.programs)?;
+    defaults.apply(&mut options)?;
     options.timeout = timeout()?;
     Ok(Request::Run(options))
 }
 
 impl Defaults {
-    fn apply(self, programs: &mut [Program]) -> Result {
-        let slots = |host: &Option<usize>| self.ranks_per_host.or(*host).unwrap_or(1);
-        let ranks = match programs.len() {
-            1 => self.hosts.iter().map(slots).sum::<usize>().max(slots(&None)),
-            _ => 1,
-        };
-        for program in programs.iter_mut() {
+    fn apply(self, options: &mut Options) -> Result {
+        (options.turns, options.shell) = (self.turns()?, self.shell()?);
+        let slots = options.turns.iter().map(|turn| turn.slots).sum();
+        ensure!(slots > 0, Arg, "no host has any slots");
+        let ranks = if options.programs.len() == 1 { slots } else { 1 };
+        for program in &mut options.programs {
             if program.ranks == 0 {
                 program.ranks = ranks;
             }
@@ -87,9 +98,34 @@ impl Defaults {
             program.keeps_own_mpi = self.keeps_own_mpi;
             program.variables.splice(..0, self.variables.iter().cloned());
         }
-        let total: usize = programs.iter().map(|program| program.ranks).sum();
-        ensure!(total <= MAX_RANKS, Arg, "{total} ranks are more than the limit of {MAX_RANKS}");
         Ok(())
+    }
+
+    fn turns(&self) -> Result<Vec<Turn>> {
+        let mut turns = match self.turns.clone() {
+            named if !named.is_empty() => named,
+            _ if slurm::is_ours() => slurm::allocation()?,
+            _ => vec![Turn { host: Host::default(), slots: 1 }],
+        };
+        turns.retain(|turn| turn.slots > 0);
+        if let Some(slots) = self.ranks_per_host {
+            // Batch systems write a host once for each of its CPUs.
+            let mut seen = HashSet::new();
+            turns.retain(|turn| seen.insert(turn.host.clone()) || !self.has_hostfile);
+            turns.iter_mut().for_each(|turn| turn.slots = slots);
+        }
+        Ok(turns)
+    }
+
+    fn shell(&self) -> Result<Shell> {
+        let program = |name: &str| self.launcher_program.clone().unwrap_or(name.into());
+        let in_slurm = self.launcher_program.is_none() && slurm::is_ours();
+        Ok(match self.launcher.as_deref().unwrap_or(if in_slurm { "slurm" } else { "ssh" }) {
+            name @ ("ssh" | "rsh") => Shell::Ssh(program(name)),
+            "slurm" => Shell::Srun(program("srun")),
+            "fork" => Shell::Fork,
+            name => fail!(Arg, "-launcher needs ssh, rsh, slurm or fork, not '{name}'"),
+        })
     }
 }
 
@@ -113,7 +149,7 @@ impl<'a> Flag<'a> {
     fn apply(&mut self, program: &mut Program, all: &mut Defaults, job: &mut Options) -> Result {
         match self.name() {
             "n" | "np" => program.ranks = self.count()?,
-            "wdir" | "wd" => program.directory = Some(self.value()?.into()),
+            "wdir" | "wd" => program.directory = Some(self.value()?),
             "env" => program.variables.push(self.assignment()?),
             "envall" => program.inherit = Some(Inherit::All),
             "envnone" => program.inherit = Some(Inherit::Only(Vec::new())),
@@ -129,9 +165,15 @@ impl<'a> Flag<'a> {
             }
             "host" | "hosts" | "H" => {
                 for host in self.list()? {
-                    all.hosts.push(self.local_slots(&host)?);
+                    all.turns.push(Turn::parse(host.trim())?);
                 }
             }
+            "f" | "hostfile" | "machinefile" => {
+                all.has_hostfile = true;
+                all.turns.extend(hosts::read_file(self.value()?.as_ref())?);
+            }
+            "launcher" => all.launcher = Some(self.text()?),
+            "launcher-exec" => all.launcher_program = Some(self.value()?),
             "memory-alloc-kinds" => {
                 all.variables.push((crate::settings::MEMORY_KINDS.into(), self.value()?));
             }
@@ -162,10 +204,6 @@ impl<'a> Flag<'a> {
 
     fn count(&mut self) -> Result<usize> {
         let text = self.text()?;
-        self.parse_count(&text)
-    }
-
-    fn parse_count(&self, text: &str) -> Result<usize> {
         text.parse().ok().filter(|count| (1..=MAX_RANKS).contains(count)).ok_or_else(|| {
             error!(Arg, "{} needs a count from 1 to {MAX_RANKS}, not '{text}'", self.spelling)
         })
@@ -183,38 +221,11 @@ impl<'a> Flag<'a> {
         let (name, value) = self.variable()?;
         Ok((name, value.map_or_else(|| self.value(), Ok)?))
     }
-
-    /// Reads `HOST` or `HOST:SLOTS`, where the host must be this machine.
-    fn local_slots(&self, entry: &str) -> Result<Option<usize>> {
-        let (host, slots) = match entry.rsplit_once(':') {
-            Some((host, slots)) if entry.parse::<IpAddr>().is_err() => (host, Some(slots)),
-            _ => (entry, None),
-        };
-        ensure!(is_this_machine(host), Arg, "cannot start ranks on '{host}', only on this machine");
-        slots.map(|slots| self.parse_count(slots)).transpose()
-    }
 }
 
 fn split_assignment(word: &OsStr) -> (OsString, Option<OsString>) {
     let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
     (parts.next().unwrap_or_default().into(), parts.next().map(Into::into))
-}
-
-/// Decides without a name lookup, which hangs or fails in many containers.
-pub fn is_this_machine(host: &str) -> bool {
-    let system = rustix::system::uname();
-    let own = system.nodename().to_string_lossy();
-    let is_short_for = |short: &str, long: &str| {
-        long.split('.').next().is_some_and(|label| label.eq_ignore_ascii_case(short))
-    };
-    match host.parse::<IpAddr>() {
-        Ok(address) => address.is_loopback(),
-        Err(_) => {
-            ["localhost", &own].iter().any(|name| name.eq_ignore_ascii_case(host))
-                || is_short_for(host, &own)
-                || is_short_for(&own, host)
-        }
-    }
 }
 
 /// As with MPICH, a time-out of zero or less means none.

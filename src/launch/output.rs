@@ -1,49 +1,43 @@
 //! Carries the ranks' output to `mpiexec`'s own, without ever blocking on a slow reader.
 
+use std::collections::BTreeSet;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use rustix::buffer::spare_capacity;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::PollFlags;
 use rustix::fs::{FileType, fstat};
-use rustix::io::{Errno, ioctl_fionbio, read, write};
-use rustix::pipe::{PIPE_BUF, PipeFlags, pipe_with};
+use rustix::io::{Errno, write};
+use rustix::pipe::PIPE_BUF;
 
 use super::lines::Lines;
+use super::rank::Place;
+use super::watch;
 
 /// How long one rank's unfinished line may hold up the others' output.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// With this much unsent, for one rank or in all, we stop reading and the ranks wait.
 const BACKLOG: usize = 64 << 10;
-/// What a pipe holds with 64 KiB pages, and the most that a user may ask for.
-const LARGEST_PIPE: usize = 1 << 20;
 
 /// Our stdout or stderr.
 struct Sink {
     fd: BorrowedFd<'static>,
     /// A file takes a write of any size at once. Anything else promises only `PIPE_BUF` bytes.
     is_file: bool,
+    /// Its writers are the ranks.
     lines: Lines,
-}
-
-/// A rank's stdout or stderr.
-struct Source {
-    pipe: Option<OwnedFd>,
-    sink: usize,
-    writer: usize,
 }
 
 pub struct Output {
     /// Only one if stdout and stderr are the same file, so that their lines do not mix either.
     sinks: Vec<Sink>,
-    /// For each rank, one for each sink.
-    sources: Vec<Source>,
-    buffer: Vec<u8>,
+    /// The ranks' streams that wait for us to ask for more.
+    paused: BTreeSet<(usize, usize)>,
+    prepend_rank: bool,
 }
 
 impl Output {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(prepend_rank: bool) -> io::Result<Self> {
         let mut sinks = Vec::new();
         let mut previous = None;
         for fd in [rustix::stdio::stdout(), rustix::stdio::stderr()] {
@@ -54,40 +48,47 @@ impl Output {
                 sinks.push(Sink { fd, is_file, lines: Lines::default() });
             }
         }
-        Ok(Self { sinks, sources: Vec::new(), buffer: Vec::with_capacity(LARGEST_PIPE) })
+        Ok(Self { sinks, paused: BTreeSet::new(), prepend_rank })
     }
 
-    pub fn descriptors_per_rank(&self) -> usize {
+    pub fn streams(&self) -> usize {
         self.sinks.len()
     }
 
-    /// Makes the next rank's stdout and stderr.
-    pub fn connect(&mut self, label: &str) -> io::Result<[OwnedFd; 2]> {
-        let mut connect = |sink: usize| {
-            let (pipe, inlet) = pipe_with(PipeFlags::CLOEXEC)?;
-            ioctl_fionbio(&pipe, true)?;
-            let writer = self.sinks[sink].lines.add_writer(label.into());
-            self.sources.push(Source { pipe: Some(pipe), sink, writer });
-            io::Result::Ok((inlet, sink + 1 < self.sinks.len()))
+    /// Adds the next rank.
+    pub fn add(&mut self, place: Place) {
+        let label = if self.prepend_rank { place.label() } else { String::new() };
+        self.sinks.iter_mut().for_each(|sink| sink.lines.add_writer(label.clone()));
+    }
+
+    /// No bytes end the stream.
+    pub fn write(&mut self, rank: usize, stream: usize, bytes: &[u8]) {
+        let lines = &mut self.sinks[stream].lines;
+        if bytes.is_empty() {
+            lines.end(rank);
+        } else {
+            lines.write(rank, bytes);
+            self.paused.insert((rank, stream));
+        }
+    }
+
+    pub fn end(&mut self, rank: usize) {
+        self.sinks.iter_mut().for_each(|sink| sink.lines.end(rank));
+    }
+
+    /// The ranks and streams from which we can now take more.
+    pub fn take_those_with_room(&mut self) -> Vec<(usize, usize)> {
+        let has_room = |&(rank, stream): &(usize, usize)| {
+            let lines = &self.sinks[stream].lines;
+            lines.merged.len() < BACKLOG && lines.held(rank) < BACKLOG
         };
-        let (stdout, separate) = connect(0)?;
-        let stderr = if separate { connect(1)?.0 } else { stdout.try_clone()? };
-        Ok([stdout, stderr])
-    }
-
-    /// The pipes that we have room to read from, by the number that [`Self::read`] takes.
-    pub fn readable(&self) -> impl Iterator<Item = (usize, BorrowedFd<'_>)> {
-        let sources = self.sources.iter().enumerate().filter(|(_, source)| self.has_room(source));
-        sources.filter_map(|(index, source)| Some((index, source.pipe.as_ref()?.as_fd())))
-    }
-
-    fn has_room(&self, source: &Source) -> bool {
-        let lines = &self.sinks[source.sink].lines;
-        lines.merged.len() < BACKLOG && lines.held(source.writer) < BACKLOG
+        let ready: Vec<_> = self.paused.iter().copied().filter(has_room).collect();
+        ready.iter().for_each(|source| _ = self.paused.remove(source));
+        ready
     }
 
     /// Our descriptors that have output waiting for their reader.
-    pub fn congested(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+    pub fn congested(&self) -> impl Iterator<Item = BorrowedFd<'static>> {
         self.sinks.iter().filter(|sink| !sink.lines.merged.is_empty()).map(|sink| sink.fd)
     }
 
@@ -95,40 +96,8 @@ impl Output {
         self.congested().next().is_some()
     }
 
-    pub fn has_open_pipes(&self) -> bool {
-        self.sources.iter().any(|source| source.pipe.is_some())
-    }
-
-    /// Takes in what a pipe holds. The buffer is as large as a pipe, so one read does it.
-    pub fn read(&mut self, source: usize) {
-        let source = &mut self.sources[source];
-        let Some(pipe) = &source.pipe else { return };
-        let lines = &mut self.sinks[source.sink].lines;
-        self.buffer.clear();
-        match read(pipe, spare_capacity(&mut self.buffer)) {
-            Ok(1..) => lines.write(source.writer, &self.buffer),
-            Err(Errno::AGAIN) => {}
-            Ok(0) | Err(_) => {
-                source.pipe = None;
-                lines.end(source.writer);
-            }
-        }
-    }
-
-    /// Takes in all that a rank has written so far, room or no room.
-    pub fn catch_up(&mut self, rank: usize) {
-        let count = self.sinks.len();
-        (rank * count..(rank + 1) * count).for_each(|source| self.read(source));
-    }
-
-    /// Takes in what the pipes hold and closes them.
-    pub fn close(&mut self) {
-        for index in 0..self.sources.len() {
-            self.read(index);
-            let source = &mut self.sources[index];
-            source.pipe = None;
-            self.sinks[source.sink].lines.end(source.writer);
-        }
+    pub fn has_open_streams(&self) -> bool {
+        self.sinks.iter().any(|sink| !sink.lines.have_all_ended())
     }
 
     /// Adds lines of our own to stderr.
@@ -172,6 +141,6 @@ impl Sink {
 
     /// Setting `O_NONBLOCK` instead would change the descriptor for the shell too.
     fn is_ready(&self) -> bool {
-        poll(&mut [PollFd::new(&self.fd, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1)
+        watch::is_ready(self.fd, PollFlags::OUT)
     }
 }

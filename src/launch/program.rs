@@ -8,6 +8,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use rustix::fs::{Access, access};
+use serde::{Deserialize, Serialize};
 
 use super::{Failure, substitution};
 use crate::error::Doing;
@@ -17,20 +18,21 @@ const NOT_FOUND: u8 = 127;
 pub const CANNOT_RUN: u8 = 126;
 
 /// Which of `mpiexec`'s own variables a rank gets.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Inherit {
     All,
     Only(Vec<String>),
 }
 
-#[derive(Clone, Default)]
+/// Paths are `OsString`s, which travel whatever their bytes.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Program {
     /// The program's name and its arguments.
     pub command: Vec<OsString>,
     pub ranks: usize,
-    pub directory: Option<PathBuf>,
+    pub directory: Option<OsString>,
     /// Directories to look in before `PATH`.
-    pub search: Vec<PathBuf>,
+    pub search: Vec<OsString>,
     pub inherit: Option<Inherit>,
     /// Later ones win.
     pub variables: Vec<(OsString, OsString)>,
@@ -40,7 +42,7 @@ pub struct Program {
 
 /// A [`Program`] whose file and directory exist.
 pub struct Located<'a> {
-    pub program: &'a Program,
+    program: &'a Program,
     file: PathBuf,
     directory: Option<PathBuf>,
 }
@@ -52,8 +54,8 @@ impl Program {
 
     /// Looks on `PATH` and then in the working directory, as Intel's and Open MPI's launchers do.
     pub fn locate(&self) -> Result<Located<'_>, Failure> {
-        let directory = self.directory.as_deref().map(enterable).transpose()?;
-        let mut places = self.search.clone();
+        let directory = self.directory.as_ref().map(Path::new).map(enterable).transpose()?;
+        let mut places: Vec<_> = self.search.iter().map(PathBuf::from).collect();
         if !self.name().as_bytes().contains(&b'/') {
             let own = self.variables.iter().rfind(|(name, _)| name == "PATH");
             let search = own.map(|(_, value)| value.clone()).or_else(|| env::var_os("PATH"));

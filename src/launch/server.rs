@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use std::ops::Range;
 
 use super::Failure;
 use super::rank::Rank;
-use super::world::World;
+use super::world::{Parent, World};
 use crate::error::Result;
 use crate::pmi::abort_status;
-use crate::pmi::spawn::{self, MAX_ORDER, Spawn};
+use crate::pmi::spawn::{MAX_ORDER, Spawn};
 use crate::pmi::wire::{
     MAX_KEY, MAX_NAME, MAX_VALUE, Message, OUR_LAUNCHER, escape, unescape, unescape_bytes,
 };
@@ -22,18 +20,17 @@ pub struct Server {
     /// Those of every world.
     pub ranks: Vec<Rank>,
     pub worlds: Vec<World>,
-    /// Each waits for [`Self::settle`].
-    pub orders: Vec<Order>,
+    /// What is yet to be sent, and to which rank.
+    pub replies: Vec<(usize, Message)>,
     universe_size: Option<usize>,
     /// The published ports, by service.
     names: HashMap<String, String>,
 }
 
-/// A rank's request to spawn a world.
-pub struct Order {
-    pub sender: usize,
+/// A rank's request to spawn a world. It waits for [`Server::settle`].
+pub struct Spawning {
     pub programs: Vec<Spawn>,
-    pub port: String,
+    pub parent: Parent,
 }
 
 impl Server {
@@ -41,62 +38,39 @@ impl Server {
         Self { universe_size, ..Self::default() }
     }
 
-    /// Answers everything that a rank has sent so far.
-    pub fn catch_up(&mut self, index: usize) -> Result<(), Failure> {
-        while let Some(socket) = &self.ranks[index].socket
-            && poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
-        {
-            self.serve(index)?;
+    pub fn serve(&mut self, index: usize, request: &Message) -> Result<Option<Spawning>, Failure> {
+        if request.command() == "abort" {
+            return Err(aborted(&self.ranks[index], request));
         }
-        Ok(())
+        self.converse(index, request).map_err(|error| self.ranks[index].garbled(error))
     }
 
-    /// Reads once from a rank whose socket is ready, and answers it.
-    pub fn serve(&mut self, index: usize) -> Result<(), Failure> {
-        self.converse(index).unwrap_or_else(|error| {
-            self.ranks[index].socket = None;
-            Err(self.ranks[index].failure(1, &format!("broke the PMI protocol: {error}")))
-        })
-    }
-
-    /// The inner error is an abort.
-    fn converse(&mut self, index: usize) -> Result<Result<(), Failure>> {
-        let rank = &mut self.ranks[index];
-        if !rank.in_mpi {
-            rank.watch_sender();
-        }
-        if let Some(socket) = &rank.socket
-            && !rank.reader.fill(socket)?
-        {
-            rank.socket = None;
-            rank.exited |= rank.child.is_none();
-        }
-        while let Some(request) = self.ranks[index].reader.take()? {
-            match request.command() {
-                "abort" => return Ok(Err(aborted(&self.ranks[index], &request))),
-                "barrier_in" => self.enter_barrier(self.ranks[index].place.world)?,
-                "spawn_part" => {
-                    let order = &mut self.ranks[index].order;
-                    order.extend(unescape_bytes(&request.field::<String>("bytes")?));
-                    ensure!(order.len() <= MAX_ORDER, Other, "an order to spawn is too long");
-                }
-                "spawn" => {
-                    let programs = spawn::decode(&std::mem::take(&mut self.ranks[index].order));
-                    let programs =
-                        programs.ok_or_else(|| error!(Other, "an order to spawn is garbled"))?;
-                    self.orders.push(Order {
-                        sender: index,
-                        programs,
-                        port: request.field("port")?,
-                    });
-                }
-                _ => {
-                    let reply = self.answer(index, &request)?;
-                    send(&self.ranks[index], reply)?;
-                }
+    fn converse(&mut self, index: usize, request: &Message) -> Result<Option<Spawning>> {
+        let order = &mut self.ranks[index].order;
+        match request.command() {
+            "barrier_in" => self.enter_barrier(self.ranks[index].place.world),
+            "spawn_part" => {
+                let part = unescape_bytes(&request.field::<String>("bytes")?);
+                ensure!(
+                    order.len() + part.len() <= MAX_ORDER,
+                    Other,
+                    "an order to spawn is too long"
+                );
+                order.extend(part);
+            }
+            "spawn" => {
+                let programs = postcard::from_bytes(&std::mem::take(order));
+                let programs =
+                    programs.map_err(|_| error!(Other, "an order to spawn is garbled"))?;
+                let parent = Parent { rank: index, port: request.field("port")? };
+                return Ok(Some(Spawning { programs, parent }));
+            }
+            _ => {
+                let reply = self.answer(index, request)?;
+                self.replies.push((index, reply));
             }
         }
-        Ok(Ok(()))
+        Ok(None)
     }
 
     fn answer(&mut self, index: usize, request: &Message) -> Result<Message> {
@@ -113,13 +87,12 @@ impl Server {
                 let reply = success("response_to_init").with("pmi_version", 1);
                 let reply = reply.with("pmi_subversion", 1).with("launcher", OUR_LAUNCHER);
                 let parent = world.parent.iter().filter(|_| rank.inits == 1);
-                parent.fold(reply.with("kvsname", name(rank)), |reply, port| {
-                    reply.with("parent", port)
+                parent.fold(reply.with("kvsname", name(rank)), |reply, parent| {
+                    reply.with("parent", &parent.port)
                 })
             }
             "finalize" => {
                 rank.in_mpi = false;
-                rank.wrapped = None;
                 success("finalize_ack")
             }
             "get_maxes" => {
@@ -157,27 +130,51 @@ impl Server {
         })
     }
 
-    /// Tells the sender of an order how it went.
-    pub fn settle(&self, sender: usize, outcome: Result<(), Failure>) -> Result {
+    /// Tells the sender of a [`Spawning`] how it went.
+    pub fn settle(&mut self, sender: usize, outcome: Result<(), Failure>) {
         let refused = |why: Failure| refusal("spawn_result", &format!("{:.1200}", why.message));
-        send(&self.ranks[sender], outcome.map_or_else(refused, |()| success("spawn_result")))
+        self.replies.push((sender, outcome.map_or_else(refused, |()| success("spawn_result"))));
     }
 
-    fn enter_barrier(&mut self, world: usize) -> Result {
+    pub fn count_started(&mut self, world: usize, ranks: usize) {
+        let world = &mut self.worlds[world];
+        world.unstarted -= ranks;
+        let is_whole = ranks > 0 && world.unstarted == 0;
+        if let Some(&Parent { rank, .. }) = world.parent.as_ref().filter(|_| is_whole) {
+            self.settle(rank, Ok(()));
+        }
+    }
+
+    /// Gives up on a spawned world, and returns its ranks.
+    pub fn withdraw(&mut self, world: usize, why: Failure) -> Range<usize> {
+        let world = &mut self.worlds[world];
+        let ranks = world.ranks.clone();
+        world.is_withdrawn = true;
+        if let Some(parent) = world.parent.take() {
+            self.settle(parent.rank, Err(why));
+        }
+        for rank in &mut self.ranks[ranks.clone()] {
+            (rank.exited, rank.inits) = (true, 0);
+        }
+        ranks
+    }
+
+    pub fn is_withdrawn(&self, rank: usize) -> bool {
+        self.worlds[self.ranks[rank].place.world].is_withdrawn
+    }
+
+    fn enter_barrier(&mut self, world: usize) {
         let world = &mut self.worlds[world];
         world.in_barrier = (world.in_barrier + 1) % world.ranks.len();
-        if world.in_barrier > 0 {
-            return Ok(());
+        if world.in_barrier == 0 {
+            self.replies.extend(world.ranks.clone().map(|rank| (rank, success("barrier_out"))));
         }
-        self.ranks[world.ranks.clone()]
-            .iter()
-            .try_for_each(|rank| send(rank, success("barrier_out")))
     }
 
     /// A rank that has left without calling `MPI_Init`, where others wait for it.
     pub fn absentee(&self) -> Option<&Rank> {
         self.worlds.iter().find_map(|world| {
-            let ranks = self.ranks.get(world.ranks.clone())?;
+            let ranks = &self.ranks[world.ranks.clone()];
             let awaited =
                 ranks.iter().map(|rank| rank.inits).fold(world.parent.is_some().into(), usize::max);
             ranks.iter().find(|rank| rank.exited && rank.inits < awaited)
@@ -193,13 +190,6 @@ fn refusal(command: &str, reason: &str) -> Message {
     Message::new(command).with("rc", -1).with("msg", escape(reason))
 }
 
-/// A rank that has died is reported by its exit, and not here.
-fn send(rank: &Rank, reply: Message) -> Result {
-    let outcome = rank.socket.as_ref().map(|socket| reply.send(socket));
-    ensure!(outcome != Some(Err(Errno::AGAIN)), Other, "replies are left unread");
-    Ok(())
-}
-
 fn aborted(rank: &Rank, request: &Message) -> Failure {
     let code = request.field("exitcode").unwrap_or(1);
     match request.get("reason") {
@@ -207,7 +197,7 @@ fn aborted(rank: &Rank, request: &Message) -> Failure {
             let world = Some(rank.place.world).filter(|&world| world > 0);
             let world =
                 world.map(|world| format!("in spawned world {world}: ")).unwrap_or_default();
-            Failure::new(abort_status(code), world + &unescape(reason))
+            Failure::new(abort_status(code), world + &unescape(reason)).on(&rank.host)
         }
         None => rank.failure(abort_status(code), &format!("aborted the job with code {code}")),
     }

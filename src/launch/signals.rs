@@ -5,12 +5,14 @@ use std::{io, mem, ptr, slice};
 
 use rustix::process::{Pid, Signal};
 
+use super::Failure;
 use crate::error::{Doing, Result};
 
 /// These end the job.
-pub const ENDING: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];
+const ENDING: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];
 /// These go to the ranks, which use them to take checkpoints.
 const PASSED_ON: [Signal; 2] = [Signal::USR1, Signal::USR2];
+pub const FROM_KEYS: [Signal; 3] = [Signal::INT, Signal::QUIT, Signal::TSTP];
 
 pub struct Caught {
     pub signal: Signal,
@@ -21,6 +23,10 @@ pub struct Caught {
 }
 
 impl Caught {
+    pub fn is_ending(&self) -> bool {
+        ENDING.contains(&self.signal)
+    }
+
     pub fn relay(&self, to: Pid) {
         let value =
             libc::sigval { sival_ptr: ptr::without_provenance_mut(self.from_keyboard.into()) };
@@ -82,6 +88,20 @@ impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.fd.as_fd()
     }
+}
+
+/// `action` is `SIG_IGN` or `SIG_DFL`.
+pub fn set_action(signals: &[Signal], action: libc::sighandler_t) {
+    assert!(action == libc::SIG_IGN || action == libc::SIG_DFL);
+    for signal in signals {
+        // SAFETY: neither action runs any code.
+        unsafe { libc::signal(signal.as_raw(), action) };
+    }
+}
+
+pub fn interruption(signal: Signal) -> Failure {
+    let number = signal.as_raw();
+    Failure::new(status(number), format!("ending the job on {}", describe(number)))
 }
 
 /// The exit status by which shells report a death from `signal`.

@@ -10,25 +10,34 @@ pub struct World {
     /// Their places among all the job's ranks.
     pub ranks: Range<usize>,
     pub programs: Vec<Program>,
-    /// The port at which the processes that spawned this world wait for it.
-    pub parent: Option<String>,
+    pub parent: Option<Parent>,
+    /// How many have yet to start.
+    pub unstarted: usize,
+    /// It could not start whole, so the rest of the job goes on without it.
+    pub is_withdrawn: bool,
     /// The ranks derive the secret of their sockets from it, so nobody else may learn it.
     pub name: String,
     pub values: HashMap<String, String>,
     pub in_barrier: usize,
 }
 
+/// The rank that spawned a world, and the port at which it waits for it.
+pub struct Parent {
+    pub rank: usize,
+    pub port: String,
+}
+
 impl World {
-    pub fn new(ranks: Range<usize>, programs: Vec<Program>, parent: Option<String>) -> Self {
+    pub fn new(ranks: Range<usize>, programs: Vec<Program>, parent: Option<Parent>) -> Self {
         let secret = Secret::random().expect("the kernel has random numbers");
-        // MPICH's library learns from this that all ranks share one node.
-        let mapping = ("PMI_process_mapping".into(), format!("(vector,(0,1,{}))", ranks.len()));
         Self {
             name: format!("cohort-{:032x}", secret.0),
+            unstarted: ranks.len(),
+            is_withdrawn: false,
             ranks,
             programs,
             parent,
-            values: HashMap::from([mapping]),
+            values: HashMap::new(),
             in_barrier: 0,
         }
     }

@@ -45,7 +45,7 @@ fn quota_under(mounts: &Path, memberships: &str) -> Option<f64> {
 }
 
 /// A part of the machine that one or more CPUs share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Resource {
     Thread,
     Core,

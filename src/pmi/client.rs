@@ -10,7 +10,7 @@ use rustix::fs::{FileType, fstat};
 use rustix::io::ioctl_fionread;
 
 use super::environment::{Seat, take_seat};
-use super::spawn::{self, MAX_ORDER, Spawn};
+use super::spawn::{MAX_ORDER, Spawn};
 use super::wire::{
     MAX_KEY, MAX_LINE, MAX_NAME, MAX_VALUE, Message, OUR_LAUNCHER, Reader, escape, unescape,
     unescape_bytes,
@@ -112,7 +112,7 @@ impl Client {
 
     /// Starts a new world, whose [`Self::parent_port`] is `port`.
     pub fn spawn(&self, programs: &[Spawn], port: &str) -> Result {
-        let order = spawn::encode(programs);
+        let order = postcard::to_allocvec(programs).expect("plain data");
         let len = order.len();
         ensure!(
             len <= MAX_ORDER,

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{SendFlags, send};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Doing, Result};
 use crate::{ensure, error};
@@ -20,7 +21,7 @@ pub const MAX_VALUE: usize = 1024;
 /// How our launcher names itself in its first reply, which lets a rank use our extensions.
 pub const OUR_LAUNCHER: &str = "cohort";
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message(String);
 
 impl Message {
