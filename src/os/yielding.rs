@@ -15,12 +15,21 @@ const ABSTINENCE_MICROS: RangeInclusive<u64> = 100..=64_000;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 static ABSTINENCE: AtomicU64 = AtomicU64::new(0);
-/// Microseconds after [`EPOCH`].
+/// Both are microseconds after [`EPOCH`].
 static RESUMPTION: AtomicU64 = AtomicU64::new(0);
+static CALM: AtomicU64 = AtomicU64::new(0);
+
+fn micros(instant: Instant) -> u64 {
+    (instant - *EPOCH).as_micros() as u64
+}
+
+/// Whether yields have been quick for long enough to rule out a process that computes beside us.
+pub fn has_paid_lately(now: Instant) -> bool {
+    micros(now) >= CALM.load(Relaxed)
+}
 
 /// Yields at the time `now`, and returns the time after. `None` tells the caller to sleep instead.
 pub fn try_yield(now: Instant) -> Option<Instant> {
-    let micros = |instant: Instant| (instant - *EPOCH).as_micros() as u64;
     let abstinence = ABSTINENCE.load(Relaxed);
     if abstinence > *ABSTINENCE_MICROS.start() && micros(now) < RESUMPTION.load(Relaxed) {
         return None;
@@ -32,6 +41,7 @@ pub fn try_yield(now: Instant) -> Option<Instant> {
             (2 * abstinence).clamp(*ABSTINENCE_MICROS.start(), *ABSTINENCE_MICROS.end());
         ABSTINENCE.store(abstinence, Relaxed);
         RESUMPTION.store(micros(back) + abstinence, Relaxed);
+        CALM.fetch_max(micros(back) + 32 * abstinence, Relaxed);
     } else if abstinence >= 32 {
         ABSTINENCE.store(abstinence - abstinence / 32, Relaxed);
     }

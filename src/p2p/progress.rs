@@ -100,10 +100,14 @@ impl Waiter {
 
     fn give_way(&mut self) {
         if let Some(sleeper) = &mut self.sleeper {
+            if sleeper.has_napped() {
+                node().seats().leave();
+            }
             super::foreign::prepare_to_sleep();
             return sleeper.rest(node().own_doorbell());
         }
         let (start, last) = self.yielding.get_or_insert_with(|| [Instant::now(); 2].into());
+        node().seats().visit(|| yielding::has_paid_lately(*last));
         match yielding::try_yield(*last) {
             Some(now) if now - *start < YIELDING => *last = now,
             _ => self.sleeper = Some(Sleeper::default()),

@@ -46,6 +46,10 @@ pub struct Sleeper {
 }
 
 impl Sleeper {
+    pub fn has_napped(&self) -> bool {
+        self.napped
+    }
+
     pub fn rest(&mut self, bell: &Doorbell) {
         if self.armed % 2 == 1 && bell.0.load(Acquire) == self.armed {
             sleep(&bell.0, self.armed, if self.napped { LONG_SLEEP } else { NAP });

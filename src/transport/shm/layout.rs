@@ -38,6 +38,7 @@ pub struct Layout {
     /// How many CPUs the processes may use between them, and which.
     pub cpu_count: Region,
     pub cpu_words: Region,
+    pub seats: Region,
     /// How many processes have attached, and then the representation of each.
     pub roll: Region,
     pub doorbells: Region,
@@ -72,6 +73,7 @@ impl Layout {
             cpu_words: region(8, CPU_BITS / 64),
             roll: region(4, 1 + processes),
             doorbells: region(4, processes),
+            seats: region(4, CPU_BITS),
             panel_claims: region(4, panels),
             sender_lists: region((4 * (1 + processes)).next_multiple_of(LINE), ends),
             positions: region(2 * LINE, ends * processes),

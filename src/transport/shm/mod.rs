@@ -7,6 +7,7 @@ mod layout;
 mod node;
 mod primitives;
 mod ring;
+mod seats;
 
 pub use board::{Board, Notice, Stamp};
 pub use doorbell::Sleeper;

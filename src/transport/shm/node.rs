@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use super::doorbell::{Doorbell, LONG_SLEEP};
 use super::layout::{CPU_BITS, Layout};
 use super::primitives::{AtomicU32, AtomicU64, sleep, wake_all};
+use super::seats::Seats;
 use crate::datatype::Representation;
 use crate::error::{Doing, Result};
 use crate::os::{cpus, memory::SharedMemory};
@@ -105,6 +106,11 @@ impl Node {
     #[inline(always)]
     pub fn is_crowded(&self) -> bool {
         self.cpu_count.load(Relaxed) < self.cpus_needed
+    }
+
+    pub fn seats(&self) -> Seats {
+        // SAFETY: the layout puts this type there.
+        Seats(unsafe { self.memory.slice(self.layout.seats.offset(0), CPU_BITS) })
     }
 
     /// The processes that share this memory, in rising order.
