@@ -1,7 +1,7 @@
 # Outside suites and benchmarks, run on target/prefix. ARGS reaches the runner: try ARGS=--help.
-.PHONY: conformance imb mpi4py substitution bench test-runners
+.PHONY: conformance imb launchers mpi4py substitution bench test-runners
 
-conformance imb substitution: all
+conformance imb launchers substitution: all
 	compat-tests/$@.py $(ARGS)
 
 mpi4py: all

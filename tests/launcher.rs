@@ -212,8 +212,7 @@ fn a_rank_s_children_never_take_its_rank() {
 #[test]
 fn a_job_that_cannot_be_joined_never_runs_as_copies_of_rank_0() {
     for (variable, value, message) in [
-        ("PMIX_RANK", "1", "a PMIx launcher"),
-        ("SLURM_STEP_NUM_TASKS", "4", "sets no PMI_FD"),
+        ("SLURM_STEP_NUM_TASKS", "4", "offers neither PMI_FD nor PMIx"),
         ("PMI_FD", "seven", "PMI_FD is 'seven'"),
     ] {
         command(program("place")).env(variable, value).run().fails().complains(message);
@@ -240,7 +239,7 @@ fn mpich_s_own_library_is_served() {
             ("UCX_TLS", "self,sm"),
             ("COHORT_VERBOSE", "1"),
         ]);
-        job.args(["-n", "2"]).arg(built).args(argument.split(' ')).run()
+        job.args(["-no-substitute", "-n", "2"]).arg(built).args(argument.split(' ')).run()
     };
     let lines = ["rank 0 of 2, program 0, hi", "rank 1 of 2, program 0, hi"];
     run("place", "hi").succeeds().prints_lines(&lines).does_not_complain();

@@ -65,14 +65,14 @@ fn join_others(launcher: &pmi::Client) -> Result<&'static Node> {
 
 fn share_secret(launcher: &pmi::Client) -> Result<Secret> {
     // Our launcher names each job at random, and tells only its ranks.
-    if launcher.is_ours() {
-        return Ok(Secret::within(launcher.job_name()));
+    if let Some(ours) = launcher.ours() {
+        return Ok(Secret::within(&ours.job_name));
     }
     if launcher.rank() == 0 {
         launcher.put(SECRET_KEY, &Secret::random().doing("name the job")?.0.to_string())?;
     }
     launcher.barrier()?;
-    Ok(Secret::within(&launcher.get(SECRET_KEY)?))
+    Ok(Secret::within(&launcher.get(0, SECRET_KEY)?))
 }
 
 pub fn leave() -> Result {

@@ -87,7 +87,7 @@ fn read_chart(launcher: &Client) -> Result<Vec<u32>> {
         }
         let key = key(rank);
         let number = |text: &str| text.parse().ok().filter(|&rank: &usize| rank < launcher.size());
-        let numbers: Option<Vec<_>> = launcher.get(&key)?.split(',').map(number).collect();
+        let numbers: Option<Vec<_>> = launcher.get(rank, &key)?.split(',').map(number).collect();
         let numbers = numbers.ok_or_else(|| error!(Other, "the launcher has garbled '{key}'"))?;
         ensure!(numbers.get(1) == Some(&rank), Other, "the launcher has garbled '{key}'");
         let node = if numbers[0] == rank { count } else { nodes[numbers[0]] };

@@ -20,9 +20,9 @@ use super::protocol::{Finish, Order, Plan, Report, Share};
 use super::rank::Place;
 use super::remote::Shell;
 use super::signals::Caught;
-use super::{Failure, descendants, watch};
+use super::{Failure, descendants};
 use crate::error::{Doing, Result};
-use crate::os::cpus;
+use crate::os::{cpus, watch};
 use crate::settings;
 
 /// The most agents that one process starts for a world. Each passes on its part of the other hosts.

@@ -8,7 +8,7 @@ use rustix::io::{Errno, read};
 use rustix::stdio::stdin;
 
 use super::guard::Guard;
-use super::watch;
+use crate::os::watch;
 
 const PIECE: usize = 256 << 10;
 

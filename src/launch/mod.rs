@@ -26,7 +26,6 @@ mod signals;
 mod slurm;
 mod starter;
 mod substitution;
-mod watch;
 mod world;
 
 use std::io::{self, Write, stderr, stdout};

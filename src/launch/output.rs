@@ -12,7 +12,7 @@ use rustix::pipe::PIPE_BUF;
 
 use super::lines::Lines;
 use super::rank::Place;
-use super::watch;
+use crate::os::watch;
 
 /// How long one rank's unfinished line may hold up the others' output.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -16,8 +16,9 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::protocol::Report;
 use super::rank::Place;
-use super::{signals, watch};
+use super::signals;
 use crate::error::Result;
+use crate::os::watch;
 use crate::pmi::wire::{Message, Reader};
 
 /// Above the descriptors that wrapper scripts redirect for their own use.

@@ -9,4 +9,5 @@ pub mod library;
 pub mod local;
 pub mod memory;
 pub mod secret;
+pub mod watch;
 pub mod yielding;

@@ -1,7 +1,9 @@
-//! Joining a job through PMI-1, the protocol that MPICH's launchers and ours speak.
+//! Joining a job through PMI-1, which MPICH's launchers, Slurm's and ours speak, or through PMIx.
 
 mod client;
 mod environment;
+mod pmi1;
+mod pmix;
 pub mod spawn;
 pub mod stand_in;
 pub mod wire;
