@@ -6,6 +6,7 @@ BUILD := $(or $(CARGO_TARGET_DIR),target)/release
 all: $(BUILD)/libempty.so
 	$(CARGO) build --release
 	$(CARGO) build --profile audit --package cohort-audit
+	@$(MAKE) --no-print-directory fortran
 	packaging/lay-out "$(BUILD)" target/prefix
 
 $(BUILD)/libempty.so:
@@ -38,4 +39,5 @@ clean:
 	$(CARGO) clean
 	rm -rf target
 
+include fortran/targets.mk
 include compat-tests/targets.mk

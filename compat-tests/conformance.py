@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs MPICH's test suite, built against MPICH's header, on Cohort."""
+"""Runs MPICH's test suite on Cohort, built against it or against another MPI."""
 
 import argparse
 import os
@@ -16,6 +16,7 @@ from typing import Literal
 import jobs
 from mpich_suite import build, entries, verdict
 from mpich_suite.entries import Entry
+from mpich_suite.toolchains import TOOLCHAINS, Toolchain
 
 DEFAULT_DIRECTORIES = "attr coll comm datatype errhan group info init pt2pt topo"
 LINES_SHOWN = 8
@@ -45,23 +46,35 @@ class Runner:
     prefix: Path
     longest_seconds: int | None
     failures: Path
-    library: str
+    toolchain: Toolchain
+    # Where another MPI's Fortran and C++ libraries are, if they are to run on top of Cohort's.
+    languages: Path | None
+
+    def loader_settings(self) -> dict[str, str]:
+        lib = self.prefix / "lib"
+        if self.languages:
+            return {"LD_LIBRARY_PATH": str(self.languages), "LD_PRELOAD": f"{lib}/libmpi.so.12"}
+        return {"LD_LIBRARY_PATH": os.pathsep.join(map(str, [lib, *self.toolchain.library_path]))}
 
     def check_library(self, entry: Entry) -> None:
         """Asks the loader which MPI it gives a test program."""
-        env = {"LD_LIBRARY_PATH": f"{self.prefix}/lib", "LD_TRACE_LOADED_OBJECTS": "1"}
+        env = {**self.loader_settings(), "LD_TRACE_LOADED_OBJECTS": "1"}
         libraries = jobs.prepare([self.tree / entry.path], env)
-        if f"{self.library} => {self.prefix}/lib/" not in libraries:
-            sys.exit(f"{libraries}{entry.path} would not run on {self.prefix}/lib/{self.library}")
+        first = re.search(r"/\S*/libmpi(ch|_abi)?\.so\S*", libraries)
+        if not first or not Path(first[0]).is_relative_to(self.prefix):
+            sys.exit(f"{libraries}{entry.path} would not run on {self.prefix}/lib")
+        if self.languages and re.search(f"{re.escape(str(self.prefix))}/lib/libmpi(ch)?fort", libraries):
+            sys.exit(f"{libraries}{entry.path} would not use the library in {self.languages}")
 
     def launch(self, entry: Entry) -> jobs.Job:
         seconds = min(entry.seconds, self.longest_seconds or entry.seconds)
         env = {
-            "LD_LIBRARY_PATH": f"{self.prefix}/lib",
+            **self.loader_settings(),
             "MPIEXEC_TIMEOUT": str(seconds),
             **dict(pair.split("=", 1) for pair in entry.environment),
         }
         launcher = [f"{self.prefix}/bin/mpiexec", "-n", str(entry.ranks), *entry.launcher_arguments]
+        launcher += ["-no-substitute"] if self.languages else []
         command = [*launcher, f"./{entry.program}", *entry.arguments]
         # Tests write files of fixed names, and spawn their neighbours by relative path.
         with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
@@ -75,7 +88,7 @@ class Runner:
 
     def test(self, entry: Entry) -> Result:
         if not self.is_built(entry):
-            return Result(entry, "skipped", "does not compile for this ABI")
+            return Result(entry, "skipped", "does not compile against this MPI")
         with jobs.locked(build.CACHE / "heavy.lock") if entry.heavy else nullcontext():
             if entry.gigabytes > free_gigabytes():
                 return Result(entry, "skipped", f"needs {entry.gigabytes} GB of free memory")
@@ -123,7 +136,8 @@ def parse_options() -> argparse.Namespace:
     add("--timeout", type=int, metavar="SECONDS", help="lower every entry's time limit to this")
     add("--slowest", type=int, default=5, metavar="N", help="list the N slowest entries")
     add("--excluded", action="store_true", help="run the excluded entries too")
-    add("--standard-abi", action="store_true", help="build the suite for the MPI standard's ABI")
+    add("--against", choices=TOOLCHAINS, default="mpich-wheel", help="what to build the suite with")
+    add("--languages", type=Path, metavar="LIB", help="use MPICH's Fortran and C++ libraries in LIB")
     add("--list", action="store_true", help="print the entries and run nothing")
     add("--prefix", default=jobs.COHORT, help="the MPI to test (default target/prefix)")
     add("--failures", type=Path, default=jobs.ROOT / "target/conformance", help="where logs go")
@@ -141,22 +155,22 @@ def select(listed: list[Entry], directories: list[str], pattern: re.Pattern[str]
 
 def main() -> int:
     options = parse_options()
-    tree = build.configure(options.standard_abi)
-    listed = entries.load(tree, options.standard_abi)
-    excluded = {} if options.excluded else entries.exclusions(listed, partly=options.standard_abi)
+    prefix = jobs.installed(options.prefix)
+    toolchain = TOOLCHAINS[options.against](prefix)
+    tree = build.configure(toolchain)
+    listed = entries.load(tree, toolchain.counts)
+    excluded = {} if options.excluded else entries.exclusions(listed, partly=toolchain.partial)
     selected = select(listed, options.directories, options.filter)
     if options.list:
         print(*selected, sep="\n")
         return 0
 
-    library = "libmpi_abi.so.1" if options.standard_abi else "libmpi.so.12"
-    prefix = jobs.installed(options.prefix)
-    runner = Runner(tree, prefix, options.timeout, options.failures, library)
+    runner = Runner(tree, prefix, options.timeout, options.failures, toolchain, options.languages)
     programs = defaultdict(set)
     for entry in listed:
         programs[entry.directory].add(entry.program)
     for directory in dict.fromkeys(entry.directory for entry in selected):
-        build.build(tree / directory, programs[directory], options.standard_abi)
+        build.build(tree / directory, programs[directory], toolchain.partial)
     runner.check_library(next(filter(runner.is_built, selected), selected[0]))
 
     results = [runner.report(Result(e, "skipped", excluded[e])) for e in selected if e in excluded]

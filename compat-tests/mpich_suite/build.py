@@ -1,4 +1,4 @@
-"""Builds the suite against MPICH's own header and library, in a cache that checkouts share."""
+"""Builds the suite against an MPI, in a cache that checkouts share."""
 
 import hashlib
 import os
@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import jobs
+from mpich_suite.toolchains import Toolchain
 
 CACHE = jobs.CACHE / "mpich-suite"
 SOURCE = CACHE / "mpi"
@@ -15,41 +16,34 @@ MAKE = ["make", f"-j{len(os.sched_getaffinity(0))}"]
 
 CONFIGURE = [
     "--disable-shared",
-    "--disable-fortran",
-    "--disable-cxx",
     "--disable-dependency-tracking",
     # The suite would drop its spawn tests on reading MPICH's device from mpichversion.
     "ac_cv_path_MPICHVERSION=",
-    # MPICH's mpicc would record its library's path, for the loader to fall back on.
-    "MPICC=cc",
+    "CFLAGS=-O1",
+    "CXXFLAGS=-O0",
 ]
 # These fill and check the large buffers, which is most of the suite's own running time.
 SUPPORT_LIBRARIES = ["dtpools", "util"]
 SUPPORT_FLAGS = "CFLAGS=-O2"
 
 
-def configure(standard_abi: bool) -> Path:
+def configure(toolchain: Toolchain) -> Path:
     """Returns the configured build tree, in which only the support libraries need exist."""
-    mpich = jobs.peer_prefix("mpich-wheel")
-    options = [
-        *CONFIGURE,
-        "LIBS=-lmpi_abi" if standard_abi else "LIBS=-lmpi",
-        "CFLAGS=-O1",
-        f"--with-mpi={mpich}",
-        f"CPPFLAGS=-I{mpich}/include" + " -DMPI_ABI" * standard_abi,
-        f"LDFLAGS=-L{mpich}/lib",
-    ]
-    recipe = repr((options, SUPPORT_FLAGS)).encode() + (mpich / "include/mpi.h").read_bytes()
+    options = [*CONFIGURE, *toolchain.options]
+    recipe = repr((options, SUPPORT_FLAGS)).encode()
+    recipe += b"".join(header.read_bytes() for header in toolchain.headers)
     tree = CACHE / f"build-{hashlib.sha256(recipe).hexdigest()[:12]}"
-    with jobs.locked(CACHE / "configure.lock"):
+    with jobs.locked(CACHE / "fetch.lock"):
         if not SOURCE.exists():
             print("Downloading MPICH's test suite", file=sys.stderr)
             jobs.prepare([Path(__file__).with_name("fetch"), CACHE])
+    with jobs.locked(tree.with_suffix(".lock")):
         if not (tree / "ready").exists():
             print(f"Configuring the suite in {tree}", file=sys.stderr)
             shutil.rmtree(tree, ignore_errors=True)
             tree.mkdir()
-            jobs.prepare([SOURCE / "configure", *options], {"LD_LIBRARY_PATH": mpich / "lib"}, tree)
+            env = {"LD_LIBRARY_PATH": os.pathsep.join(map(str, toolchain.library_path))}
+            jobs.prepare([SOURCE / "configure", *options], env, tree)
             for library in SUPPORT_LIBRARIES:
                 jobs.prepare([*MAKE, SUPPORT_FLAGS], cwd=tree / library)
             (tree / "ready").touch()

@@ -9,13 +9,7 @@ from pathlib import Path
 from mpich_suite.build import SOURCE
 
 EXCLUSIONS = Path(__file__).with_name("exclusions.txt")
-
-# The suite's configure script drops tests without a word when a probe fails.
-EXPECTED_COUNTS = {
-    "attr": 25, "coll": 210, "comm": 46, "datatype": 69, "errhan": 9, "errors": 98, "group": 5,
-    "impls": 36, "info": 12, "init": 8, "io": 33, "mpi_t": 9, "part": 59, "pt2pt": 139,
-    "rma": 381, "session": 7, "spawn": 30, "threads": 80, "topo": 18,
-}  # fmt: skip
+LANGUAGES = {"cxx", "f08", "f77", "f90"}
 
 
 @dataclass(frozen=True)
@@ -78,16 +72,12 @@ def _walk(tree: Path, directory: Path) -> Iterator[Entry]:
                 yield parse(directory, words)
 
 
-def load(tree: Path, standard_abi: bool = False) -> list[Entry]:
+def load(tree: Path, expected: dict[str, int]) -> list[Entry]:
     """Every distinct entry of a configured suite, in its own order."""
     entries = list(dict.fromkeys(_walk(tree, Path())))
     counts = Counter(entry.directory.parts[0] for entry in entries)
-    # The tests of MPICH's own features need MPICH's own header.
-    expected = {
-        name: n for name, n in EXPECTED_COUNTS.items() if not standard_abi or name != "impls"
-    }
-    if differences := dict(counts.items() ^ expected.items()):
-        found = ", ".join(f"{name} has {counts[name]}" for name in sorted(differences))
+    if differences := [name for name, count in expected.items() if counts[name] != count]:
+        found = ", ".join(f"{name} has {counts[name]}" for name in differences)
         sys.exit(f"{tree} does not list the expected numbers of entries: {found}")
     return entries
 
@@ -97,15 +87,16 @@ def exclusions(
 ) -> dict[Entry, str]:
     """The excluded entries with their reasons. A stale or unexplained exclusion is an error.
 
-    `partly` says that `entries` is not the whole suite.
+    `partly` says that `entries` may lack some of those in their languages.
     """
+    unbuilt = LANGUAGES - {part for entry in entries for part in entry.directory.parts}
     reasons = {}
     for number, line in enumerate(path.read_text().splitlines(), 1):
         name, _, reason = (part.strip() for part in line.partition("#"))
         if not name:
             continue
         named = [entry for entry in entries if name in (str(entry.path), str(entry))]
-        if not named and not partly:
+        if not named and not partly and unbuilt.isdisjoint(Path(name).parts):
             sys.exit(f"{path}:{number}: '{name}' names no entry")
         if not reason:
             sys.exit(f"{path}:{number}: '{name}' has no reason")

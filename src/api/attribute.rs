@@ -168,8 +168,16 @@ fn create_keyval<A: Abi, K: Annotated>(
     keyval: HandleOut<A, Keyval>,
     extra_state: *mut c_void,
 ) -> Result {
-    let (id, extra_state) = (Keyval::reserve()?, extra_state.expose_provenance());
+    let extra_state = extra_state.expose_provenance();
     let callbacks = CCallbacks { copy: copy.function, delete: delete.function, extra_state };
+    define_keyval::<A, K>(callbacks, keyval)
+}
+
+pub(crate) fn define_keyval<A: Abi, K: Annotated>(
+    callbacks: impl Callbacks + 'static,
+    keyval: HandleOut<A, Keyval>,
+) -> Result {
+    let id = Keyval::reserve()?;
     Keyval::define(id, Shared::new(Keyval::new(id, K::NOUN, Box::new(callbacks))));
     keyval.set(id);
     Ok(())

@@ -46,6 +46,29 @@ macro_rules! export {
     )*};
 }
 
+/// Exports calls that only the libraries of other languages make, as `$symbol` and the row's name.
+///
+/// A row is like one of [`export!`], and errors name the call as `$shown` and the row's name.
+#[macro_export]
+macro_rules! export_private {
+    ($abi:ty, $symbol:literal, $shown:literal; $($name:ident $when:ident [$($culprit:expr)?]
+        ($($parameter:ident: $type:ty),*) => $body:expr;)*) => {$(
+        #[allow(non_snake_case)]
+        #[unsafe(export_name = concat!($symbol, stringify!($name)))]
+        unsafe extern "C-unwind" fn $name($($parameter: $type),*) -> std::ffi::c_int {
+            // SAFETY: the library passes on a program's arguments.
+            let culprit = || None $(.or(unsafe { $crate::api::entry::Culprit::scope($culprit) }))?;
+            $crate::api::entry::enter::<$abi, _>(&concat!($shown, stringify!($name)), culprit, || {
+                $crate::api::entry::$when()?;
+                Ok($body($(
+                    // SAFETY: as above.
+                    unsafe { $crate::api::args::Decode::<$abi, _>::decode($parameter, &stringify!($parameter)) }?
+                ),*))
+            })
+        }
+    )*};
+}
+
 #[inline(always)]
 pub fn anytime() -> Result {
     Ok(())

@@ -1,6 +1,8 @@
 //! Reduction operations, and applying one locally.
 
 use std::ffi::{c_int, c_void};
+use std::mem::transmute;
+use std::sync::{Arc, OnceLock};
 
 use super::abi::Abi;
 use super::args::{
@@ -14,6 +16,9 @@ use crate::sync::Shared;
 
 type Function<A, Len> =
     unsafe extern "C" fn(*const u8, *mut u8, *mut Len, *mut Handle<A, Datatype>);
+/// What MPICH 4.0's C++ library calls the program's function through.
+type Proxy<A> =
+    unsafe extern "C" fn(*const u8, *mut u8, c_int, Handle<A, Datatype>, Function<A, c_int>);
 type FunctionWithState<A> =
     unsafe extern "C" fn(*const u8, *mut u8, i64, Handle<A, Datatype>, *mut c_void);
 
@@ -24,8 +29,11 @@ pub fn op_create<A: Abi>(
 ) -> Result {
     let function = user_fn.required()?;
     // SAFETY: the program gave us this function, for such buffers.
-    create(op, commute, move |input, inout, len, mut datatype| unsafe {
-        function(input, inout, &mut { len }, &mut datatype)
+    create(op, commute, move |input, inout, len, mut datatype, proxy| unsafe {
+        match proxy.map(|address| transmute::<usize, Proxy<A>>(address)) {
+            None => function(input, inout, &mut { len }, &mut datatype),
+            Some(proxy) => proxy(input, inout, len, datatype, function),
+        }
     })
 }
 
@@ -36,7 +44,7 @@ pub fn op_create_c<A: Abi>(
 ) -> Result {
     let function = user_fn.required()?;
     // SAFETY: as above.
-    create(op, commute, move |input, inout, len, mut datatype| unsafe {
+    create(op, commute, move |input, inout, len, mut datatype, _| unsafe {
         function(input, inout, &mut len.into(), &mut datatype)
     })
 }
@@ -51,20 +59,26 @@ pub fn mpix_op_create_x<A: Abi>(
     let function = user_fn_x.required()?;
     let state = ExtraState::new(extra_state, destructor_fn);
     // SAFETY: as above.
-    create(op, commute, move |input, inout, len, datatype| unsafe {
+    create(op, commute, move |input, inout, len, datatype, _| unsafe {
         function(input, inout, len.into(), datatype, state.pointer())
     })
 }
 
-fn create<A: Abi>(
+/// `function` is also given the address of the proxy, if one has been set.
+pub(crate) fn create<A: Abi>(
     op: HandleOut<A, Op>,
     commutative: bool,
-    function: impl Fn(*const u8, *mut u8, c_int, Handle<A, Datatype>) + Send + Sync + 'static,
+    function: impl Fn(*const u8, *mut u8, c_int, Handle<A, Datatype>, Option<usize>)
+    + Send
+    + Sync
+    + 'static,
 ) -> Result {
+    let proxy = Arc::new(OnceLock::new());
+    let chosen = proxy.clone();
     let call = Box::new(move |input, inout, len: usize, id| {
-        function(input, inout, len as c_int, Handle::from(id))
+        function(input, inout, len as c_int, Handle::from(id), chosen.get().copied())
     });
-    op.create(Shared::new(Op::User { commutative, call }))
+    op.create(Shared::new(Op::User { commutative, call, proxy }))
 }
 
 pub fn op_free<A: Abi>(op: HandleOut<A, Op>) -> Result {

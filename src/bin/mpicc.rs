@@ -14,12 +14,28 @@ struct Language {
     /// The variable and the flag that name another compiler.
     variable: &'static str,
     flag: &'static str,
+    libraries: &'static [&'static str],
 }
 
-const C: Language =
-    Language { wrapper: "mpicc", compiler: "cc", variable: "MPICH_CC", flag: "-cc=" };
+const C: Language = Language {
+    wrapper: "mpicc",
+    compiler: "cc",
+    variable: "MPICH_CC",
+    flag: "-cc=",
+    libraries: &["-lmpi"],
+};
 const CXX: Language =
-    Language { wrapper: "mpicxx", compiler: "c++", variable: "MPICH_CXX", flag: "-cxx=" };
+    Language { wrapper: "mpicxx", compiler: "c++", variable: "MPICH_CXX", flag: "-cxx=", ..C };
+/// With `mpif.h`, one routine takes buffers of many types, which gfortran would refuse.
+const FORTRAN: Language = Language {
+    wrapper: "mpifort",
+    compiler: "gfortran -fallow-argument-mismatch",
+    variable: "MPICH_FC",
+    flag: "-fc=",
+    libraries: &["-lmpifort", "-lmpi"],
+};
+const FORTRAN_77: Language =
+    Language { wrapper: "mpif77", variable: "MPICH_F77", flag: "-f77=", ..FORTRAN };
 
 /// With one of these, the compiler stops before linking.
 const NOT_LINKING: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
@@ -51,7 +67,12 @@ fn main() -> ExitCode {
     let mut arguments = env::args_os();
     let name = arguments.next().unwrap_or_default();
     let name = Path::new(&name).file_name().unwrap_or_default().to_string_lossy();
-    let language = if name.contains("cxx") || name.contains("++") { CXX } else { C };
+    let language = match &name {
+        name if name.contains("cxx") || name.contains("++") => CXX,
+        name if name.contains("f77") => FORTRAN_77,
+        name if name.contains("fort") || name.contains("f90") => FORTRAN,
+        _ => C,
+    };
     match wrap(&language, name.ends_with("_abi"), arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -78,8 +99,11 @@ fn wrap(language: &Language, mut standard_abi: bool, arguments: env::ArgsOs) -> 
     let prefix = cohort::launch::prefix()?;
     let mut compile_flags = vec![joined("-I", &prefix.join("include"))];
     compile_flags.extend(standard_abi.then(|| "-DMPI_ABI".into()));
-    let link_flags =
-        link_flags(&prefix.join("lib"), if standard_abi { "-lmpi_abi" } else { "-lmpi" });
+    if standard_abi && language.libraries != C.libraries {
+        return Err(io::Error::other("the standard ABI has no Fortran library"));
+    }
+    let libraries = if standard_abi { &["-lmpi_abi"] } else { language.libraries };
+    let link_flags = link_flags(&prefix.join("lib"), libraries);
     let mut command =
         [words(&compiler, language.compiler), compile_flags.clone(), own.clone()].concat();
     let stops_early = own.iter().any(|argument| NOT_LINKING.iter().any(|flag| argument == flag));
@@ -117,7 +141,7 @@ fn wrap(language: &Language, mut standard_abi: bool, arguments: env::ArgsOs) -> 
 fn words(compiler: &OsStr, default: &str) -> Vec<OsString> {
     let words = compiler.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let words: Vec<_> = words.map(|word| OsStr::from_bytes(word).into()).collect();
-    if words.is_empty() { vec![default.into()] } else { words }
+    if words.is_empty() { default.split(' ').map(OsString::from).collect() } else { words }
 }
 
 fn is_input(argument: &[u8]) -> bool {
@@ -131,14 +155,14 @@ fn joined(flag: &str, path: &Path) -> OsString {
 }
 
 /// The run path finds the library with nothing set. As a `RUNPATH`, it yields to `LD_LIBRARY_PATH`.
-fn link_flags(lib: &Path, library: &str) -> Vec<OsString> {
+fn link_flags(lib: &Path, libraries: &[&str]) -> Vec<OsString> {
     let run_path = if lib.as_os_str().as_bytes().contains(&b',') {
         vec!["-Xlinker".into(), joined("-rpath=", lib)]
     } else {
         vec![joined("-Wl,-rpath,", lib)]
     };
-    [vec![joined("-L", lib)], run_path, vec!["-Wl,--enable-new-dtags".into(), library.into()]]
-        .concat()
+    let rest = ["-Wl,--enable-new-dtags"].iter().chain(libraries).map(OsString::from);
+    [vec![joined("-L", lib)], run_path, rest.collect()].concat()
 }
 
 fn show(words: &[OsString]) -> io::Result<()> {

@@ -9,6 +9,8 @@ pub enum Blocks {
         first: Buffer,
         stride: isize,
     },
+    /// Each as long as the first, in a layout of its own.
+    Alike(Vec<Buffer>),
     Listed(Vec<Buffer>),
 }
 
@@ -16,7 +18,7 @@ impl Blocks {
     #[inline(always)]
     pub fn get(&self, rank: usize) -> Buffer {
         match self {
-            Self::Listed(blocks) => blocks[rank].clone(),
+            Self::Alike(blocks) | Self::Listed(blocks) => blocks[rank].clone(),
             // SAFETY: whoever made the blocks has one for every rank.
             Self::Regular { first, stride } => unsafe {
                 first.shifted(stride.wrapping_mul(rank as isize))
@@ -27,7 +29,7 @@ impl Blocks {
     #[inline(always)]
     pub(super) fn len(&self, rank: usize) -> usize {
         match self {
-            Self::Listed(blocks) => blocks[rank].len(),
+            Self::Alike(blocks) | Self::Listed(blocks) => blocks[rank].len(),
             Self::Regular { first, .. } => first.len(),
         }
     }

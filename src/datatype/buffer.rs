@@ -107,6 +107,12 @@ impl Buffer {
         unsafe { self.transfer::<true>(offset, out.as_mut_ptr(), out.len()) }
     }
 
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut packed = vec![0; self.len];
+        self.pack(0, &mut packed);
+        packed
+    }
+
     /// Stores `data` from the stream's byte `offset` on.
     #[inline(always)]
     pub fn unpack(&self, offset: usize, data: &[u8]) {

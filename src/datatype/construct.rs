@@ -10,7 +10,7 @@ use super::element::{Kind, Measure};
 use super::nest::Nest;
 use super::sequence::Sequence;
 use super::twin::Kin;
-use super::{Bounds, Datatype, Element};
+use super::{Bounds, Datatype, Element, Stripe};
 use crate::error;
 use crate::error::Result;
 
@@ -229,6 +229,24 @@ impl Datatype {
         let padding = (-(joined.extent() as i128)).rem_euclid(joined.alignment.into());
         let upper = marks(upper_marker).max().unwrap_or(joined.bounds.upper as i128 + padding);
         Ok(Parts { bounds: Bounds::new(lower, upper)?, ..joined.parts() }.into())
+    }
+
+    /// This type, laid over the packed stream of `shape` from `offset` on, in place of memory.
+    /// It must lie within that stream.
+    pub fn within(&self, shape: &Self, offset: isize) -> Result<Self> {
+        let mut layout = Sequence::new();
+        let (mut lowest, mut highest) = (isize::MAX, isize::MIN);
+        for run in self.runs(0, self.size) {
+            for stripe in shape.stripes((run.offset + offset) as usize, run.len) {
+                let Stripe { offset, len: unit, count, stride } = stripe;
+                let reach = reach(offset, count, stride);
+                lowest = lowest.min(fit(*reach.start())?);
+                highest = highest.max(fit(reach.end() + unit as i128)?);
+                layout.push(Nest::run(offset, unit, Element::BYTE).tile(stride).prolonged(count));
+            }
+        }
+        let bounds = Bounds::new(lowest as i128, highest as i128)?;
+        Ok(Parts { layout: layout.finish(), bounds, true_bounds: bounds, ..self.parts() }.into())
     }
 
     fn repeated_layout(&self, count: usize, stride: isize) -> Nest {

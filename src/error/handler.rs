@@ -1,6 +1,6 @@
 //! Error handlers, and the objects that errors are raised on.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::handle::Id;
 use crate::sync::Shared;
@@ -22,6 +22,8 @@ pub enum Errhandler {
     User {
         owner: Owner,
         call: Box<dyn Fn(Id, i32) -> i32 + Send + Sync>,
+        /// `call` reads this: the address of a language library's function to call through.
+        proxy: Arc<OnceLock<usize>>,
         /// Its own handle, and how many copies of that the program has yet to free.
         held: Mutex<(Id, usize)>,
     },

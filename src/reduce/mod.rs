@@ -9,7 +9,7 @@ mod tests;
 mod user;
 mod wide;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES};
 use crate::error::{Error, Result};
@@ -54,7 +54,12 @@ pub type UserFunction = Box<dyn Fn(*const u8, *mut u8, usize, Id) + Send + Sync>
 
 pub enum Op {
     Builtin(Builtin),
-    User { commutative: bool, call: UserFunction },
+    /// `call` reads `proxy`: the address of a language library's function to call through.
+    User {
+        commutative: bool,
+        call: UserFunction,
+        proxy: Arc<OnceLock<usize>>,
+    },
 }
 
 impl Op {
@@ -178,9 +183,7 @@ impl Reducer {
         assert_eq!(input.len(), inout.len());
         match (&self.0, input.contiguous().zip(inout.contiguous())) {
             _ if inout.is_empty() => {}
-            (Method::User(user), _) => {
-                user.call(input.base(), inout.base(), inout.len() / self.unit())
-            }
+            (Method::User(user), _) => user.accumulate(input, inout),
             // SAFETY: contiguous buffers are their own packed streams.
             (_, Some((left, right))) => unsafe { self.combine(left, right, right, inout.len()) },
             (_, None) => self.accumulate_staged(input, inout),

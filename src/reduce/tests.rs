@@ -209,7 +209,7 @@ proptest! {
                 unsafe { *inout.offset(at).cast::<i32>() += 3 * *input.offset(at).cast::<i32>() };
             }
         });
-        let op = Shared::new(Op::User { commutative: false, call });
+        let op = Shared::new(Op::User { commutative: false, call, proxy: Default::default() });
         let stream = |factor: i32| (0..2 * items as i32).flat_map(|n| (n * factor).to_ne_bytes()).collect::<Vec<_>>();
         let reducer = Reducer::new(&op, &datatype, handle).unwrap();
         prop_assert_eq!(combine(&reducer, [&stream(1), &stream(10)], out, shift), stream(13));

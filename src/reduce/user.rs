@@ -37,8 +37,20 @@ impl UserReducer {
         Ok(Self { op: op.clone(), datatype: datatype.clone(), handle })
     }
 
+    /// See [`super::Reducer::accumulate`]. An array section has a layout of its own.
+    pub fn accumulate(&self, input: &Buffer, inout: &Buffer) {
+        if [input, inout].iter().all(|buffer| Shared::ptr_eq(buffer.datatype(), &self.datatype)) {
+            return self.call(input.base(), inout.base(), inout.len() / self.datatype.size());
+        }
+        let (left, mut right) = (input.to_vec(), inout.to_vec());
+        let out = right.as_mut_ptr();
+        // SAFETY: both hold that many bytes of whole items.
+        unsafe { self.combine(left.as_ptr(), out, out, left.len()) };
+        inout.unpack(0, &right);
+    }
+
     /// `inout = input op inout`, on `count` items in the datatype's layout.
-    pub fn call(&self, input: *const u8, inout: *mut u8, count: usize) {
+    fn call(&self, input: *const u8, inout: *mut u8, count: usize) {
         if let Op::User { call, .. } = &*self.op {
             for first in (0..count).step_by(LONGEST_CALL) {
                 let offset = self.datatype.extent().wrapping_mul(first as isize);

@@ -8,6 +8,7 @@ from signatures import Signature
 
 FUNCTION = re.compile(r"^((?:#\[[^]]*\]\n)*)pub fn (\w+)(<[^(]*>)?\(([^{]*)\{", re.MULTILINE)
 FRAMEWORK = {"abi", "args", "codes", "entry", "form", "kinds", "table"}
+OTHER_LANGUAGES = {"fortran", "languages"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def scan(api: Path) -> dict[str, Body]:
     bodies = {}
     for file in sorted(api.rglob("*.rs")):
         modules = [part for part in file.relative_to(api).with_suffix("").parts if part != "mod"]
-        if not modules or modules[0] in FRAMEWORK:
+        if not modules or modules[0] in FRAMEWORK or modules[-1] in OTHER_LANGUAGES:
             continue
         for attributes, name, generics, parameters in FUNCTION.findall(file.read_text()):
             path = "::".join([*modules, name])

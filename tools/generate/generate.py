@@ -4,7 +4,9 @@ import sys
 from pathlib import Path
 
 import bodies
+import fortran
 import header
+import shims
 import signatures
 import table
 
@@ -22,6 +24,11 @@ def outputs() -> dict[str, str]:
         "include/mpi_constants.h": header.constants(mpich.read_text()),
         "include/mpi_abi_constants.h": header.constants(standard.read_text()),
         "include/mpi_prototypes.h": header.prototypes(declared, callbacks),
+        "fortran/shims/src/table.rs": shims.render(declared),
+        "fortran/mpich/mpif.h": fortran.mpif_h(mpich.read_text()),
+        "fortran/mpich/interfaces.inc": fortran.interfaces(),
+        "fortran/mpich/f08_constants.inc": fortran.f08_constants(mpich.read_text()),
+        "fortran/mpich/f08_interfaces.inc": fortran.f08_interfaces(),
     }
 
 

@@ -1,12 +1,13 @@
-//! The private symbols that MPICH's Fortran and C++ libraries import.
+//! The private symbols that Fortran and C++ libraries import: ours, and MPICH 4.0's and 5.0's.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicI32;
 
-use cohort::api::args::{Decode, Handle};
-use cohort::api::entry::{Culprit, enter, running};
+use cohort::api::args::{Handle, Section};
+use cohort::api::errors::classes;
 use cohort::api::extensions::languages;
-use cohort::api::kinds::{Comm, Datatype, Request, Win};
+use cohort::api::kinds::{Comm, Datatype, Errhandler, Op, Request, Win};
+use cohort::export_private;
 
 use crate::Mpich;
 
@@ -15,40 +16,43 @@ static MPIR_fortran_true: AtomicI32 = AtomicI32::new(1);
 #[unsafe(no_mangle)]
 static MPIR_fortran_false: AtomicI32 = AtomicI32::new(0);
 
-/// As `export!`, without a profiling name.
-macro_rules! private {
-    ($($name:ident [$($culprit:ident)?] ($($parameter:ident: $type:ty),*) => $body:expr;)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name($($parameter: $type),*) -> c_int {
-            // SAFETY: the language libraries pass on a program's arguments.
-            let culprit = || None $(.or(unsafe { $culprit.scope() }))?;
-            enter::<Mpich, _>(&stringify!($name), culprit, || {
-                running()?;
-                // SAFETY: as above.
-                Ok($body($(unsafe { Decode::<Mpich, _>::decode($parameter, &stringify!($parameter)) }?),*))
-            })
-        }
-    )*};
+cohort::export_fortran_calls!(Mpich);
+
+/// What to pass for a buffer of `mpi_f08`, in a call that is made before its descriptor goes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPII_Fortran_address(descriptor: *const c_void) -> *mut u8 {
+    // SAFETY: passed on from the caller.
+    unsafe { Section::address(descriptor) }
 }
 
 macro_rules! attributes {
-    ($($kind:ty: $get:ident $set:ident;)*) => {$(private! {
-        $get [object] (object: Handle<Mpich, $kind>, keyval: c_int, value: *mut c_void, flag: *mut c_int, form: c_int)
+    ($($kind:ty: $get:ident $set:ident;)*) => {$(export_private! { Mpich, "MPII_", "MPI_";
+        $get running [object] (object: Handle<Mpich, $kind>, keyval: c_int, value: *mut c_void, flag: *mut c_int, form: c_int)
             => languages::get_attr_as::<Mpich, $kind>;
-        $set [object] (object: Handle<Mpich, $kind>, keyval: c_int, value: *mut c_void, form: c_int)
+        $set running [object] (object: Handle<Mpich, $kind>, keyval: c_int, value: *mut c_void, form: c_int)
             => languages::set_attr_as::<Mpich, $kind>;
     })*};
 }
 
 attributes! {
-    Comm: MPII_Comm_get_attr MPII_Comm_set_attr;
-    Datatype: MPII_Type_get_attr MPII_Type_set_attr;
-    Win: MPII_Win_get_attr MPII_Win_set_attr;
+    Comm: Comm_get_attr Comm_set_attr;
+    Datatype: Type_get_attr Type_set_attr;
+    Win: Win_get_attr Win_set_attr;
 }
 
-private! {
-    MPII_Keyval_set_proxy [] (keyval: c_int, copy: *mut c_void, delete: *mut c_void)
+export_private! { Mpich, "MPII_", "MPII_";
+    Keyval_set_proxy running [] (keyval: c_int, copy: *mut c_void, delete: *mut c_void)
         => languages::set_proxies::<Mpich>;
-    MPII_Grequest_set_lang_f77 [] (request: Handle<Mpich, Request>)
+    Op_set_cxx running [] (op: Handle<Mpich, Op>, proxy: *mut c_void) => languages::set_op_proxy;
+    Errhandler_set_cxx running [] (errhandler: Handle<Mpich, Errhandler>, proxy: *mut c_void)
+        => languages::set_errhandler_proxy;
+    Grequest_set_lang_f77 running [] (request: Handle<Mpich, Request>)
         => languages::call_back_in_fortran::<Mpich>;
+}
+
+// MPICH 4.0 had these before the standard named them.
+export_private! { Mpich, "PMPIX_", "MPIX_";
+    Delete_error_class anytime [] (errorclass: c_int) => classes::remove_error_class::<Mpich>;
+    Delete_error_code anytime [] (errorcode: c_int) => classes::remove_error_code;
+    Delete_error_string anytime [] (errorcode: c_int) => classes::remove_error_string;
 }

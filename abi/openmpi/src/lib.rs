@@ -70,3 +70,4 @@ impl Abi for OpenMpi {
 cohort::export_calls!(crate::OpenMpi);
 cohort::export_native_calls!(crate::OpenMpi);
 cohort::export_openmpi_calls!(crate::OpenMpi);
+cohort::export_fortran_calls!(OpenMpi);

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::{Arg, HandleArg, Name, decode};
+use super::{Arg, HandleArg, Name, Section, decode};
 use crate::api::abi::Abi;
 use crate::api::kinds;
 use crate::datatype::{Buffer, Datatype, Representation};
@@ -56,12 +56,36 @@ impl<A: Abi> TypeArg<A> {
 }
 
 impl Address {
-    /// `first` is where the data starts, counted from `MPI_IN_PLACE` or from null.
+    /// Whether it stands for a Fortran array section with gaps.
+    #[inline(always)]
+    pub fn has_gaps(self) -> bool {
+        Section::at(self.pointer).is_some()
+    }
+
+    /// The address of the first element.
+    pub fn first(self) -> *mut u8 {
+        Section::at(self.pointer).map_or(self.pointer, Section::first)
+    }
+
+    /// For memory that is used without a datatype.
+    pub fn contiguous(self) -> Result<*mut u8> {
+        ensure!(!self.has_gaps(), Buffer, "{} is an array section with gaps", self.name);
+        Ok(self.pointer)
+    }
+
+    /// Refuses `MPI_IN_PLACE` and null, and finds the data of an array section.
     #[cold]
-    fn check_special(in_place: bool, name: Name, first: isize) -> Result {
+    fn special(self, offset: isize, count: usize, datatype: &Shared<Datatype>) -> Result<Buffer> {
+        let Self { pointer, in_place, name } = self;
         ensure!(!in_place, Buffer, "{name} is MPI_IN_PLACE, which is not allowed here");
-        ensure!(first as usize >= LOWEST_ADDRESS, Buffer, "{name} is a null pointer");
-        Ok(())
+        if let Some(section) = Section::at(pointer) {
+            return section.buffer(name, offset, count, datatype);
+        }
+        let base = pointer.wrapping_offset(offset);
+        let first = base.wrapping_offset(datatype.true_bounds().lower);
+        ensure!(first.addr() >= LOWEST_ADDRESS, Buffer, "{name} is a null pointer");
+        // SAFETY: as in `buffer`.
+        Ok(unsafe { Buffer::new(base, count, datatype) })
     }
 
     /// `count` elements that start `offset` bytes from here.
@@ -76,12 +100,8 @@ impl Address {
         let Some(len @ ..LONGEST) = count.checked_mul(datatype.size()) else {
             fail!(Count, "{count} elements are more than {name} can hold");
         };
-        if (self.in_place || self.pointer.is_null()) && len > 0 {
-            Self::check_special(
-                self.in_place,
-                name,
-                offset.wrapping_add(datatype.true_bounds().lower),
-            )?;
+        if (self.in_place || self.pointer.addr() as isize <= 0) && len > 0 {
+            return self.special(offset, count, datatype);
         }
         // SAFETY: see `Decode`. The program leaves the memory alone until the operation completes.
         Ok(unsafe { Buffer::new(self.pointer.wrapping_offset(offset), count, datatype) })

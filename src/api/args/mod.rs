@@ -7,6 +7,7 @@ mod buffer;
 mod envelope;
 mod handle;
 mod pointer;
+mod section;
 mod status;
 mod text;
 
@@ -14,6 +15,7 @@ pub use buffer::{Address, Count, TypeArg, buffer, buffer_in};
 pub use envelope::{Peer, Tag};
 pub use handle::{Handle, HandleArg, HandleOut};
 pub use pointer::{Array, Callback, CountOut, Counts, Destructor, ExtraState, Out};
+pub use section::Section;
 pub use status::{AnyStatus, StatusOut, StatusRef, Statuses};
 pub use text::TextOut;
 

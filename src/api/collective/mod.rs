@@ -65,6 +65,11 @@ impl<A: Abi> Spread<A> {
                 let count = if ranks == 0 { 0 } else { count.get()? };
                 let datatype = datatype.for_count(count)?.packed_in(comm.representation());
                 let stride = datatype.extent().wrapping_mul(count as isize);
+                if address.has_gaps() {
+                    let block =
+                        |rank| address.buffer(stride.wrapping_mul(rank as isize), count, datatype);
+                    return (0..ranks).map(block).collect::<Result<_>>().map(Blocks::Alike);
+                }
                 Ok(Blocks::Regular { first: address.buffer(0, count, datatype)?, stride })
             }
             Self::Varied(address, ref counts, ref offsets, datatype) => {

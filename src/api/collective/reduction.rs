@@ -104,7 +104,8 @@ fn reduce_shares<A: Abi>(
     let own = bounds[comm.rank() + 1] - bounds[comm.rank()];
     let operands =
         operands((sendbuf, total), (recvbuf, own), datatype, op, comm, in_place(sendbuf, comm))?;
-    bounds.iter_mut().for_each(|bound| *bound *= operands.input.datatype().size());
+    let size = datatype.committed()?.size();
+    bounds.iter_mut().for_each(|bound| *bound *= size);
     form.run(comm, ReduceScatter { operands, bounds })
 }
 

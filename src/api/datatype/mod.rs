@@ -7,10 +7,10 @@ pub mod matching;
 pub mod pack;
 pub mod status;
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_int};
 
 use super::abi::Abi;
-use super::args::{Array, Count, CountOut, HandleOut, Out, TextOut, TypeArg};
+use super::args::{Address, Array, Count, CountOut, HandleOut, Out, TextOut, TypeArg};
 use super::entry::Plain;
 use super::kinds::{Datatype, Kind};
 use crate::constant;
@@ -94,8 +94,8 @@ pub fn type_ub(datatype: &Shared<Datatype>, displacement: Out<i64>) -> Result {
 }
 
 #[doc(alias = "MPI_Address")]
-pub fn get_address(location: *mut c_void, address: Out<i64>) -> Result {
-    address.set(location.expose_provenance() as i64);
+pub fn get_address(location: Address, address: Out<i64>) -> Result {
+    address.set(location.first().expose_provenance() as i64);
     Ok(())
 }
 

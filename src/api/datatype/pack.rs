@@ -6,7 +6,7 @@ use crate::api::abi::Abi;
 use crate::api::args::{Address, Count, CountOut, TypeArg, buffer, buffer_in};
 use crate::api::kinds::Comm;
 use crate::datatype::Measure::{self, Bytes, External32Bytes};
-use crate::datatype::{Datatype, Representation};
+use crate::datatype::{Buffer, Datatype, Representation};
 use crate::ensure;
 use crate::error::Result;
 use crate::sync::Shared;
@@ -64,7 +64,7 @@ pub fn pack_external<A: Abi>(
     position: CountOut,
 ) -> Result {
     let (external, data) = (representation(datarep)?, buffer(inbuf, incount, datatype)?);
-    let len = incount.get()? * data.datatype().measure(External32Bytes);
+    let len = incount.get()? * datatype.for_count(data.len())?.measure(External32Bytes);
     advance(outbuf, outsize, position, len, |packed| data.pack_as(external, 0, packed).map(drop))
 }
 
@@ -78,7 +78,7 @@ pub fn unpack_external<A: Abi>(
     datatype: TypeArg<A>,
 ) -> Result {
     let (external, data) = (representation(datarep)?, buffer(outbuf, outcount, datatype)?);
-    let len = outcount.get()? * data.datatype().measure(External32Bytes);
+    let len = outcount.get()? * datatype.for_count(data.len())?.measure(External32Bytes);
     advance(inbuf, insize, position, len, |packed| data.unpack_as(external, 0, packed).map(drop))
 }
 
@@ -127,11 +127,24 @@ fn advance(
         Truncate,
         "{name} is {size}, too little for {len} bytes at position {start}"
     );
-    if let Some(first) =
-        packed.buffer(start as isize, len, Datatype::byte())?.contiguous().filter(|_| len > 0)
-    {
+    let bytes = packed.buffer(start as isize, len, Datatype::byte())?;
+    match bytes.contiguous() {
+        _ if len == 0 => {}
         // SAFETY: the program vouches for `size` bytes, and `work` writes only to an output.
-        work(unsafe { std::slice::from_raw_parts_mut(first, len) })?;
+        Some(first) => work(unsafe { std::slice::from_raw_parts_mut(first, len) })?,
+        None => through_copy(&bytes, work)?,
     }
     position.set(end as i64)
+}
+
+/// For a packed buffer that is an array section. It is written only if `work` changes it.
+#[cold]
+fn through_copy(bytes: &Buffer, work: impl FnOnce(&mut [u8]) -> Result) -> Result {
+    let before = bytes.to_vec();
+    let mut after = before.clone();
+    work(&mut after)?;
+    if after != before {
+        bytes.unpack(0, &after);
+    }
+    Ok(())
 }

@@ -1,6 +1,8 @@
 //! Error handlers. One written in C++ may throw, so all are called as `"C-unwind"`.
 
 use std::ffi::{c_int, c_void};
+use std::mem::transmute;
+use std::sync::{Arc, OnceLock};
 
 use super::classes::explain;
 use crate::api::abi::Abi;
@@ -14,6 +16,10 @@ use crate::sync::Shared;
 pub(crate) type Function<A, K> = unsafe extern "C-unwind" fn(*mut Handle<A, K>, *mut c_int, ...);
 pub(crate) type FunctionWithState<A, K> =
     unsafe extern "C-unwind" fn(Handle<A, K>, c_int, *mut c_void);
+/// What MPICH 4.0's C++ library calls the program's function through. It takes 0 for a
+/// communicator, 1 for a file and 2 for a window.
+type Proxy<A, K> =
+    unsafe extern "C-unwind" fn(c_int, *mut Handle<A, K>, *mut c_int, Function<A, K>);
 
 /// Programs compare handles, so a handler keeps its own until every copy of it is freed.
 fn handle_of(handler: &Shared<Errhandler>) -> Result<Id> {
@@ -45,12 +51,16 @@ pub fn errhandler_free<A: Abi>(errhandler: HandleOut<A, Errhandler>) -> Result {
     Ok(())
 }
 
-fn create<A: Abi>(
+/// `function` is also given the address of the proxy, if one has been set.
+pub(crate) fn create<A: Abi>(
     errhandler: HandleOut<A, Errhandler>,
     owner: Owner,
-    call: impl Fn(Id, c_int) -> c_int + Send + Sync + 'static,
+    function: impl Fn(Id, c_int, Option<usize>) -> c_int + Send + Sync + 'static,
 ) -> Result {
-    let handler = Errhandler::User { owner, call: Box::new(call), held: (Id::NULL, 0).into() };
+    let proxy = Arc::new(OnceLock::new());
+    let chosen = proxy.clone();
+    let call = Box::new(move |object, code| function(object, code, chosen.get().copied()));
+    let handler = Errhandler::User { owner, call, proxy, held: (Id::NULL, 0).into() };
     handle_of(&Shared::new(handler)).map(|id| errhandler.set(id))
 }
 
@@ -61,8 +71,14 @@ pub(crate) fn create_plain<A: Abi, K: Kind>(
 ) -> Result {
     let function = function.required()?;
     // SAFETY: the program gave us this function. A null pointer ends the optional arguments.
-    create(errhandler, owner, move |object, mut code| unsafe {
-        function(&mut object.into(), &mut code, std::ptr::null::<c_void>());
+    create(errhandler, owner, move |object, mut code, proxy| unsafe {
+        match proxy.map(|address| transmute::<usize, Proxy<A, K>>(address)) {
+            None => function(&mut object.into(), &mut code, std::ptr::null::<c_void>()),
+            Some(proxy) => {
+                let kind = c_int::from(owner == Owner::File) + 2 * c_int::from(owner == Owner::Win);
+                proxy(kind, &mut object.into(), &mut code, function)
+            }
+        }
         code
     })
 }
@@ -77,7 +93,7 @@ pub(crate) fn create_with_state<A: Abi, K: Kind>(
     let function = function.required()?;
     let state = ExtraState::new(extra_state, destructor);
     // SAFETY: the program gave us this function and its state.
-    create(errhandler, owner, move |object, code| unsafe {
+    create(errhandler, owner, move |object, code, _| unsafe {
         function(object.into(), code, state.pointer());
         code
     })

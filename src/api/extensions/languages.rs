@@ -1,4 +1,4 @@
-//! What MPICH's Fortran and C++ libraries ask of attributes and of generalized requests.
+//! What MPICH's Fortran and C++ libraries ask of attributes and of callbacks.
 
 use std::any::Any;
 use std::ffi::{c_int, c_void};
@@ -6,11 +6,12 @@ use std::ffi::{c_int, c_void};
 use crate::api::abi::Abi;
 use crate::api::args::{Callback, Handle, HandleArg, Out};
 use crate::api::attribute::{Annotated, look_up};
-use crate::api::kinds::{Keyval, Request};
+use crate::api::kinds::{Errhandler, Keyval, Op, Request};
 use crate::api::p2p::generalized::Generalized;
 use crate::attribute::{CopyProxy, DeleteProxy, Value};
-use crate::error;
 use crate::error::Result;
+use crate::sync::Shared;
+use crate::{error, fail};
 
 pub fn set_attr_as<A: Abi, K: Annotated>(
     object: HandleArg<A, K>,
@@ -50,6 +51,20 @@ pub fn set_proxies<A: Abi>(
 ) -> Result {
     let proxies = (copy.required()?, delete.required()?);
     keyval.get()?.proxies.get_or_init(|| proxies);
+    Ok(())
+}
+
+pub fn set_op_proxy(op: &Shared<Op>, function: *mut c_void) -> Result {
+    let Op::User { proxy, .. } = &**op else { fail!(Op, "op is predefined") };
+    proxy.get_or_init(|| function.expose_provenance());
+    Ok(())
+}
+
+pub fn set_errhandler_proxy(errhandler: &Shared<Errhandler>, function: *mut c_void) -> Result {
+    let Errhandler::User { proxy, .. } = &**errhandler else {
+        fail!(Errhandler, "errhandler is predefined")
+    };
+    proxy.get_or_init(|| function.expose_provenance());
     Ok(())
 }
 

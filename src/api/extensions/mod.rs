@@ -1,6 +1,7 @@
 //! Other MPIs' extensions that belong to no chapter of the standard.
 
 pub mod asynchronous;
+pub mod fortran;
 pub mod languages;
 pub mod stream;
 

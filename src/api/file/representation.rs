@@ -29,42 +29,55 @@ fn call_with<A: Abi>(datatype: &Shared<Datatype>, call: impl FnOnce(Type<A>) -> 
     Ok(())
 }
 
-fn conversion<A: Abi, Count: TryFrom<usize> + 'static>(
-    function: ConversionFunction<A, Count>,
-    state: usize,
+/// `call` takes the user's buffer, its type, the count, the file's buffer and the position.
+pub(crate) fn conversion<A: Abi, Count: TryFrom<usize>>(
+    call: impl Fn(*mut u8, Type<A>, Count, *mut u8, i64) -> c_int + Send + Sync + 'static,
 ) -> Conversion {
     Box::new(move |buffer, elements, file| {
         let count = Count::try_from(elements.len()).map_err(|_| {
             error!(ValueTooLarge, "one item has too many elements: use MPI_Register_datarep_c")
         })?;
-        let (position, state) =
-            (elements.start as i64, std::ptr::with_exposed_provenance_mut(state));
-        // SAFETY: the program gave us this function and its state, and both buffers hold the elements.
-        call_with(buffer.datatype(), |datatype| unsafe {
-            function(buffer.base(), datatype, count, file.as_mut_ptr(), position, state)
+        call_with(buffer.datatype(), |datatype| {
+            call(buffer.base(), datatype, count, file.as_mut_ptr(), elements.start as i64)
         })
     })
 }
 
-fn register<A: Abi, Count: TryFrom<usize> + 'static>(
+pub(crate) fn register<A: Abi>(
+    datarep: &CStr,
+    [read, write]: [Option<Conversion>; 2],
+    measure: impl Fn(Type<A>, &mut i64) -> c_int + Send + Sync + 'static,
+) -> Result {
+    let (name, longest) = (datarep.to_bytes(), constant!(A, MPI_MAX_DATAREP_STRING as usize) - 1);
+    ensure!((1..=longest).contains(&name.len()), Arg, "datarep must have 1 to {longest} bytes");
+    let extent = Box::new(move |datatype: &Shared<Datatype>| {
+        let mut extent = 0;
+        call_with(datatype, |datatype| measure(datatype, &mut extent))?;
+        ensure!(extent > 0, Conversion, "the datarep's extent callback gave {extent}");
+        Ok(extent as usize)
+    });
+    Registered { name: name.into(), read, write, extent }.register()
+}
+
+fn register_in_c<A: Abi, Count: TryFrom<usize> + 'static>(
     datarep: &CStr,
     conversions: [Callback<ConversionFunction<A, Count>>; 2],
     extent_function: Callback<ExtentFunction<A>>,
     extra_state: *mut c_void,
 ) -> Result {
-    let (name, longest) = (datarep.to_bytes(), constant!(A, MPI_MAX_DATAREP_STRING as usize) - 1);
-    ensure!((1..=longest).contains(&name.len()), Arg, "datarep must have 1 to {longest} bytes");
-    let (function, state) = (extent_function.required()?, extra_state.expose_provenance());
-    let [read, write] =
-        conversions.map(|callback| callback.function.map(|function| conversion(function, state)));
-    let extent = Box::new(move |datatype: &Shared<Datatype>| {
-        let (mut extent, state) = (0, std::ptr::with_exposed_provenance_mut(state));
-        // SAFETY: the program gave us this function and its state.
-        call_with(datatype, |datatype| unsafe { function(datatype, &mut extent, state) })?;
-        ensure!(extent > 0, Conversion, "the datarep's extent callback gave {extent}");
-        Ok(extent as usize)
+    let (function, address) = (extent_function.required()?, extra_state.expose_provenance());
+    let state = move || std::ptr::with_exposed_provenance_mut(address);
+    let conversions = conversions.map(|callback| {
+        let function = callback.function?;
+        // SAFETY: the program gave us this function and its state, and both buffers hold the elements.
+        Some(conversion(move |user, datatype, count, file, position| unsafe {
+            function(user, datatype, count, file, position, state())
+        }))
     });
-    Registered { name: name.into(), read, write, extent }.register()
+    // SAFETY: the program gave us this function and its state.
+    register(datarep, conversions, move |datatype, extent| unsafe {
+        function(datatype, extent, state())
+    })
 }
 
 pub fn register_datarep<A: Abi>(
@@ -74,7 +87,7 @@ pub fn register_datarep<A: Abi>(
     extent_fn: Callback<ExtentFunction<A>>,
     extra_state: *mut c_void,
 ) -> Result {
-    register(datarep, [read_fn, write_fn], extent_fn, extra_state)
+    register_in_c(datarep, [read_fn, write_fn], extent_fn, extra_state)
 }
 
 pub fn register_datarep_c<A: Abi>(
@@ -84,5 +97,5 @@ pub fn register_datarep_c<A: Abi>(
     extent_fn: Callback<ExtentFunction<A>>,
     extra_state: *mut c_void,
 ) -> Result {
-    register(datarep, [read_fn, write_fn], extent_fn, extra_state)
+    register_in_c(datarep, [read_fn, write_fn], extent_fn, extra_state)
 }

@@ -71,7 +71,7 @@ fn attach<A: Abi>(attachment: &Attachment, buffer: Address, size: i64) -> Result
         ensure!(size >= 0, Arg, "size is {size}, which is negative");
         ensure!(size == 0 || !buffer.pointer.is_null(), Buffer, "buffer is a null pointer");
         // SAFETY: the program leaves the memory to us until it detaches it.
-        unsafe { SendBuffer::new(buffer.pointer, size as usize) }
+        unsafe { SendBuffer::new(buffer.contiguous()?, size as usize) }
     };
     let mut attached = attachment.lock();
     ensure!(attached.is_none(), Buffer, "a buffer is attached already");

@@ -121,7 +121,7 @@ pub fn win_create<A: Abi>(
     comm: CommArg,
     win: HandleOut<A, Win>,
 ) -> Result {
-    create(Flavor::Created, base.pointer, size, disp_unit, info, comm, win).map(drop)
+    create(Flavor::Created, base.contiguous()?, size, disp_unit, info, comm, win).map(drop)
 }
 
 pub fn win_create_dynamic<A: Abi>(info: Hints, comm: CommArg, win: HandleOut<A, Win>) -> Result {
@@ -161,7 +161,7 @@ pub fn win_free<A: Abi>(win: HandleOut<A, Win>) -> Result {
 pub fn win_attach(win: &Shared<Win>, base: Address, size: i64) -> Result {
     let regions = win.window.regions()?;
     ensure!(size >= 0, Size, "size is {size}, which is negative");
-    regions.attach(base.pointer.expose_provenance(), size as usize)
+    regions.attach(base.contiguous()?.expose_provenance(), size as usize)
 }
 
 pub fn win_detach(win: &Shared<Win>, base: Address) -> Result {

@@ -1,0 +1,92 @@
+"""The MPIs whose headers, modules and libraries the suite can be built against."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jobs
+
+# The suite's configure script drops tests without a word when a probe fails.
+C_COUNTS = {
+    "attr": 25, "coll": 210, "comm": 46, "datatype": 69, "errhan": 9, "errors": 98, "group": 5,
+    "impls": 36, "info": 12, "init": 8, "io": 33, "mpi_t": 9, "part": 59, "pt2pt": 139,
+    "rma": 381, "session": 7, "spawn": 30, "threads": 80, "topo": 18,
+}  # fmt: skip
+FORTRAN_COUNTS = {"f77": 105, "f90": 121, "f08": 135}
+
+ONLY_C = ["--disable-fortran", "--disable-cxx"]
+# Some of the Fortran programs pass buffers of several types to a routine of their own.
+FORTRAN_FLAGS = "-fallow-argument-mismatch"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    options: list[str]
+    # The suite is built again when one of these changes.
+    headers: list[Path]
+    # Where its libraries are.
+    library_path: list[Path] = field(default_factory=list)
+    # How many entries a directory must list.
+    counts: dict[str, int] = field(default_factory=dict)
+    # Whether programs may fail to compile, because they need what this MPI lacks.
+    partial: bool = False
+
+
+def _plain(includes: list[Path], lib: Path, libraries: str) -> list[str]:
+    """Another MPI's wrappers would record its library's path, for the loader to fall back on."""
+    flags = " ".join(f"-I{directory}" for directory in includes)
+    return [
+        "MPICC=cc",
+        "MPICXX=c++",
+        "MPIF77=gfortran",
+        "MPIFC=gfortran",
+        f"--with-mpi={lib.parent}",
+        f"CPPFLAGS={flags}",
+        f"FFLAGS={flags} {FORTRAN_FLAGS}",
+        f"FCFLAGS={flags} {FORTRAN_FLAGS}",
+        f"LDFLAGS=-L{lib} -Wl,-rpath-link,{lib}",
+        f"LIBS={libraries}",
+    ]
+
+
+def mpich_wheel(_cohort: Path) -> Toolchain:
+    mpich = jobs.peer_prefix("mpich-wheel")
+    options = [*ONLY_C, *_plain([mpich / "include"], mpich / "lib", "-lmpi")]
+    return Toolchain(options, [mpich / "include/mpi.h"], [mpich / "lib"], C_COUNTS)
+
+
+def standard_abi(_cohort: Path) -> Toolchain:
+    mpich = jobs.peer_prefix("mpich-wheel")
+    options = [*ONLY_C, *_plain([mpich / "include"], mpich / "lib", "-lmpi_abi"), "MPICC=cc -DMPI_ABI"]
+    # The tests of MPICH's own features need MPICH's own header.
+    counts = C_COUNTS | {"impls": 0}
+    headers = [mpich / "include/mpi.h"]
+    return Toolchain(options, headers, [mpich / "lib"], counts, partial=True)
+
+
+def cohort(prefix: Path) -> Toolchain:
+    options = ["--disable-cxx", f"--with-mpi={prefix}", "FFLAGS=", "FCFLAGS="]
+    headers = sorted((prefix / "include").iterdir())
+    return Toolchain(options, headers, counts=FORTRAN_COUNTS | {"errors": 104})
+
+
+def _debian(name: str, libraries: str, counts: dict[str, int]) -> Toolchain:
+    root = jobs.peer_prefix(f"debian-{name}") / "usr"
+    header = next(path for path in root.rglob("mpi.h") if name in path.parts[-3:])
+    modules = next(root.glob(f"lib/*/fortran/*/{name}"))
+    lib = modules.parents[2]
+    options = _plain([header.parent, modules], lib, libraries)
+    return Toolchain(options, [header], [lib], counts, partial=True)
+
+
+def debian_mpich(_cohort: Path) -> Toolchain:
+    counts = FORTRAN_COUNTS | {"cxx": 85, "errors": 108}
+    return _debian("mpich", "-lmpichcxx -lmpichfort -lmpich", counts)
+
+
+TOOLCHAINS: dict[str, Callable[[Path], Toolchain]] = {
+    "mpich-wheel": mpich_wheel,
+    "standard-abi": standard_abi,
+    "cohort": cohort,
+    "debian-mpich": debian_mpich,
+}

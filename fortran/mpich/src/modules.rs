@@ -1,0 +1,50 @@
+//! The procedures of MPICH's modules that `modules.F90` need not define. 4.0 and 5.0 differ in them.
+
+use std::ffi::c_int;
+
+use shims::{comparisons, export, shim, sizeof};
+
+use crate::Mpich;
+
+comparisons!(["__mpi_constants_MOD_\\kind\\()eq"]["__mpi_constants_MOD_\\kind\\()neq"]);
+
+sizeof! {
+    ["__mpi_sizeofs_MOD_mpi_sizeof_\\type\\rank"] for rank in ", v";
+    1: "ch, ch1, i1",
+    2: "i2",
+    4: "i, i4, l, l4, r, r4",
+    8: "i8, d, r8, cx, cx8",
+    16: "cx16",
+}
+
+sizeof! {
+    ["__mpi_f08_types_MOD_mpi_sizeof_\\type"] for rank in "any";
+    1: "character, xint8",
+    2: "xint16",
+    4: "logical, xint32, xreal32",
+    8: "xint64, xreal64, xcomplex32",
+    16: "xreal128, xcomplex64",
+    32: "xcomplex128",
+}
+
+// Ours serves every type: the third word of gfortran's descriptor is the size of an element.
+export! {
+    ["mpi_sizeof_f08ts_"]
+    fn(descriptor: &[usize; 3], size: &mut c_int, ierror: Option<&mut c_int>) {
+        *size = descriptor[2] as c_int;
+        ierror.into_iter().for_each(|ierror| *ierror = 0);
+    }
+}
+
+shim! {
+    [
+        "__mpi_f08_types_MOD_mpi_status_f2f08", "__mpi_f08_types_MOD_pmpi_status_f2f08",
+        "__mpi_f08_types_MOD_mpi_status_f082f", "__mpi_f08_types_MOD_pmpi_status_f082f",
+        "__mpi_f08_types_MOD_mpi_status_c2f08", "__mpi_f08_types_MOD_pmpi_status_c2f08",
+        "__mpi_f08_types_MOD_mpi_status_f082c", "__mpi_f08_types_MOD_pmpi_status_f082c",
+    ]
+    Mpich, MPI_Status_f2f08 (raw(from), raw(to)) []
+}
+
+// Programs in C call this so that MPICH finds its sentinels, which need no finding here.
+export!(["mpirinitf_"] fn() {});
