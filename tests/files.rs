@@ -5,17 +5,29 @@ mod common;
 use common::{Run, job};
 
 /// Every program deletes its files, so anything left would be the library's.
-fn passes(program: &str, ranks: usize, arguments: &[&str]) {
-    let directory = tempfile::tempdir().unwrap();
-    job(program, ranks).args(arguments).current_dir(&directory).run().succeeds();
+fn passes_on(nodes: usize, program: &str, ranks: usize, arguments: &[&str]) {
+    let (directory, mut job) = (tempfile::tempdir().unwrap(), job(program, ranks));
+    job.args(arguments).env("COHORT_NODES", nodes.to_string()).current_dir(&directory);
+    job.run().succeeds();
     assert_eq!(directory.path().read_dir().unwrap().count(), 0);
+}
+
+/// On one node, and on two.
+fn passes(program: &str, ranks: usize, arguments: &[&str]) {
+    (1..=ranks.min(2)).for_each(|nodes| passes_on(nodes, program, ranks, arguments));
 }
 
 #[test]
 fn views_and_collective_calls_match_a_model_of_the_bytes() {
-    for (ranks, trials) in [(1, "150"), (2, "400"), (3, "300"), (5, "200"), (35, "12")] {
-        passes("random_files", ranks, &[&ranks.to_string(), trials]);
+    let shapes = [(1, 1, 150), (2, 1, 400), (3, 1, 300), (5, 1, 200), (35, 1, 12), (5, 3, 60)];
+    for (ranks, nodes, trials) in shapes {
+        passes_on(nodes, "random_files", ranks, &[&ranks.to_string(), &trials.to_string()]);
     }
+}
+
+#[test]
+fn large_slabs_can_be_written_again() {
+    passes("files", 3, &["rewritten_slabs"]);
 }
 
 #[test]

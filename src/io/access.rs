@@ -47,16 +47,12 @@ impl Access {
     }
 
     pub fn alone(&mut self, storage: &Storage, atomic: bool) -> Result {
-        let direction = self.stream.direction;
-        let span = (atomic && !self.rest.is_empty()).then(|| self.view.span(&self.rest));
-        let mut work = || match direction {
+        let (direction, view, rest) = (self.stream.direction, self.view.clone(), self.rest.clone());
+        let span = || if rest.is_empty() { 0..0 } else { view.span(&rest) };
+        storage.guarded(atomic, direction, span, || match direction {
             Direction::Read => self.read(storage),
             Direction::Write => self.write(storage),
-        };
-        match span {
-            Some(span) => storage.atomically(direction, span, work),
-            None => work(),
-        }
+        })
     }
 
     fn next_piece(&self) -> Option<Range<usize>> {

@@ -180,19 +180,32 @@ impl Rounds<'_, '_> {
             cut(&lend_mut(maps), map_lens.enumerate()),
             cut(&lend_mut(gathered), lens.enumerate()),
         );
-        let origin = origin(role.unwrap_or(0));
+        let offsets = role.map_or(0..0, |role| origin(role)..origin(role + 1));
         match direction {
             Direction::Write => {
                 self.exchange(our_maps.chain(ours).collect(), [maps, theirs].concat()).await?;
-                self.chunk.write(self.storage, origin).and(data.map(drop))
+                self.aggregate(direction, offsets).and(data.map(drop))
             }
             Direction::Read => {
                 self.exchange(our_maps.collect(), maps).await?;
-                let outcome = self.chunk.read(self.storage, origin);
+                let outcome = self.aggregate(direction, offsets);
                 self.exchange(theirs, ours).await?;
                 outcome.and(data).and_then(|_| access.stream.accept(len))
             }
         }
+    }
+
+    fn aggregate(&mut self, direction: Direction, offsets: Range<usize>) -> Result {
+        let (storage, origin) = (self.storage, offsets.start);
+        storage.guarded(
+            false,
+            direction,
+            || offsets,
+            || match direction {
+                Direction::Read => self.chunk.read(storage, origin),
+                Direction::Write => self.chunk.write(storage, origin),
+            },
+        )
     }
 
     /// Gives an aggregator the lengths of each rank's map and data.

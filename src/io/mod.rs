@@ -9,6 +9,7 @@ mod chunk;
 mod collective;
 mod datarep;
 mod hints;
+mod mapping;
 mod shared_pointer;
 mod storage;
 mod stream;
@@ -22,13 +23,13 @@ pub use stream::Stream;
 pub use transfer::{Start, Whence};
 pub use view::{View, ViewType};
 
-use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use agreement::{agree, by_first, same};
 use chunk::Chunk;
 use shared_pointer::SharedPointer;
-use storage::Storage;
+use storage::{Sharing, Storage};
 
 use crate::coll::Call;
 use crate::comm::Comm;
@@ -82,17 +83,17 @@ impl File {
         handler: Option<Shared<Errhandler>>,
     ) -> Result<Self> {
         let comm = block_on(construct::duplicate(parent, Waiting::InPlace))?;
-        let shared_pointer = SharedPointer::new(parent, &comm);
+        let shared_pointer = SharedPointer::new(parent);
         let (mode, storage, start) = agreement::collectively(&comm.team, async |call| {
             same(call, "amode", mode.clone().map(|mode| mode.bits as u32 as usize)).await?;
             let (mode, mut storage) = (mode?, None);
-            let open = |mode| Storage::open(name, mode, hints.file_perm);
+            let open = |mode| Storage::open(name, mode, hints.file_perm, Sharing::of(&comm));
             // Only one rank can be the one that creates the file.
             let start = by_first(call, || {
                 let storage = storage.insert(open(mode)?);
                 let start = if mode.append { storage.size()? } else { 0 };
                 if start > 0 {
-                    shared_pointer.get()?.store(start, Release);
+                    shared_pointer.swap(start)?;
                 }
                 Ok(start)
             })
@@ -167,9 +168,9 @@ impl File {
     pub fn set_view(&self, view: Result<View>, at_shared_pointer: bool) -> Result {
         self.collectively(async |call| {
             agree(call, view.as_ref().map(|_| []).map_err(Clone::clone)).await?;
-            let reset = || match self.shared_pointer.get() {
+            let reset = || match self.shared_pointer.swap(0) {
                 Err(_) if !at_shared_pointer => Ok(0),
-                pointer => Ok(pointer?.swap(0, AcqRel)),
+                position => position,
             };
             let (position, mut view) = (by_first(call, reset).await?, view?);
             if at_shared_pointer {

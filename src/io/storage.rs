@@ -12,13 +12,35 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustix::fs::{NFS_SUPER_MAGIC, fstatfs};
+
+use super::mapping::{self, Mapping};
 use super::{Direction, Mode};
+use crate::comm::Comm;
 use crate::ensure;
 use crate::error::{Class, Error, Result};
 
 /// Programs written for ROMIO name a file system before a colon. All of these have POSIX calls.
 const PREFIXES: &[&str] =
     &["ufs", "nfs", "xfs", "gpfs", "lustre", "panfs", "pvfs2", "beegfs", "quobyte", "ime", "daos"];
+
+/// Who else has the file open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    Nobody,
+    Node,
+    Nodes,
+}
+
+impl Sharing {
+    pub fn of(comm: &Comm) -> Self {
+        match comm.size() {
+            1 => Self::Nobody,
+            _ if comm.channel.spans_nodes => Self::Nodes,
+            _ => Self::Node,
+        }
+    }
+}
 
 pub struct Storage {
     file: fs::File,
@@ -28,6 +50,10 @@ pub struct Storage {
     exclusive: Mutex<()>,
     /// Whether this rank has anything to flush. Even an idle flush waits for the disk.
     changed: AtomicBool,
+    /// `None` if no other rank competes for the file.
+    mapping: Option<Mutex<Option<Mapping>>>,
+    /// NFS writes back whole pages and reads from its cache, except under a lock.
+    always_locks: bool,
 }
 
 fn path_of(name: &[u8]) -> Result<PathBuf> {
@@ -67,7 +93,7 @@ fn remove(path: &Path) -> Result {
 }
 
 impl Storage {
-    pub fn open(name: &[u8], mode: Mode, permissions: u32) -> Result<Self> {
+    pub fn open(name: &[u8], mode: Mode, permissions: u32, sharing: Sharing) -> Result<Self> {
         let (path, mut options) = (path_of(name)?, OpenOptions::new());
         options.read(mode.read).write(mode.write).mode(permissions);
         options.create(mode.create).create_new(mode.create && mode.exclusive);
@@ -76,7 +102,15 @@ impl Storage {
             false => Ok(file),
         });
         let file = opened.map_err(|error| failure("open", &path, error))?;
-        Ok(Self { file, path, exclusive: Mutex::new(()), changed: mode.create.into() })
+        let is_nfs = || fstatfs(&file).is_ok_and(|system| system.f_type == NFS_SUPER_MAGIC);
+        Ok(Self {
+            always_locks: sharing == Sharing::Nodes && mode.write && is_nfs(),
+            mapping: (sharing != Sharing::Nobody).then(Mutex::default),
+            file,
+            path,
+            exclusive: Mutex::new(()),
+            changed: mode.create.into(),
+        })
     }
 
     fn report<T>(&self, action: &str, outcome: io::Result<T>) -> Result<T> {
@@ -120,7 +154,13 @@ impl Storage {
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) -> Result {
-        self.report_change("write", self.file.write_all_at(bytes, offset as u64))
+        let mapping = self.mapping.as_ref().filter(|_| mapping::LENGTHS.contains(&bytes.len()));
+        let is_written = mapping
+            .and_then(|mapping| mapping.try_lock().ok())
+            .is_some_and(|mut kept| mapping::overwrite(&mut kept, &self.file, offset, bytes));
+        let outcome =
+            if is_written { Ok(()) } else { self.file.write_all_at(bytes, offset as u64) };
+        self.report_change("write", outcome)
     }
 
     pub fn sync(&self) -> Result {
@@ -147,13 +187,19 @@ impl Storage {
         remove(&self.path)
     }
 
-    /// Runs `work` while no other atomic access that conflicts with it touches `range`.
-    pub fn atomically(
+    /// Runs `work` on `range`. If it is `atomic`, no atomic access conflicts with it meanwhile.
+    pub fn guarded(
         &self,
+        atomic: bool,
         direction: Direction,
-        range: Range<usize>,
+        range: impl FnOnce() -> Range<usize>,
         work: impl FnOnce() -> Result,
     ) -> Result {
+        let Some(range) =
+            (atomic || self.always_locks).then(range).filter(|range| !range.is_empty())
+        else {
+            return work();
+        };
         let _alone = self.exclusive.lock().unwrap();
         self.lock(
             if direction == Direction::Read { libc::F_RDLCK } else { libc::F_WRLCK },

@@ -38,6 +38,14 @@ fn advance(pointer: &AtomicUsize, view: &View, len: usize) -> Result<usize> {
 }
 
 impl File {
+    /// As [`advance`], but in one step however many ranks compete.
+    fn advance_shared(&self, view: &View, len: usize) -> Result<usize> {
+        view.positions(0, len)?;
+        let start = self.shared_pointer.fetch_add(len)?;
+        let undo = |_: &_| _ = self.shared_pointer.fetch_add(len.wrapping_neg());
+        view.positions(start, len).inspect_err(undo).map(|_| start)
+    }
+
     fn check(&self, view: &View, start: Start, stream: &Stream) -> Result {
         match stream.direction {
             Direction::Read => ensure!(self.mode.read, Access, "the file is open only for writing"),
@@ -57,7 +65,7 @@ impl File {
         let position = match start {
             Start::Explicit(offset) => view.position(0, offset)?,
             Start::Individual => advance(&self.pointer, &view, len)?,
-            Start::Shared => advance(self.shared_pointer.get()?, &view, len)?,
+            Start::Shared => self.advance_shared(&view, len)?,
         };
         Access::new(view, position, stream)
     }
@@ -106,31 +114,34 @@ impl File {
         let len = access.as_ref().map(|access| [access.rest.len()]).map_err(Clone::clone);
         let (lens, access) = (agree(call, len).await?, access?);
         let sum = |lens: &[[usize; 1]]| lens.iter().fold(0, |sum, [len]| len.saturating_add(sum));
-        let claim = || advance(self.shared_pointer.get()?, &access.view, sum(&lens));
+        let claim = || self.advance_shared(&access.view, sum(&lens));
         let first = by_first(call, claim).await?;
         Access::new(access.view, first + sum(&lens[..call.rank()]), access.stream)
     }
 
-    fn seek_with(&self, pointer: &AtomicUsize, offset: i64, whence: Whence) -> Result {
+    fn destination(&self, current: usize, offset: i64, whence: Whence) -> Result<usize> {
         self.ensure_random_access()?;
         let view = self.view();
         let origin = match whence {
             Whence::Set => 0,
-            Whence::Current => pointer.load(Acquire),
+            Whence::Current => current,
             Whence::End => view.end_at(self.size()?),
         };
-        view.position(origin, offset).map(|position| pointer.store(position, Release))
+        view.position(origin, offset)
     }
 
     pub fn seek(&self, offset: i64, whence: Whence) -> Result {
-        self.seek_with(&self.pointer, offset, whence)
+        let position = self.destination(self.pointer.load(Acquire), offset, whence)?;
+        self.pointer.store(position, Release);
+        Ok(())
     }
 
     pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result {
         self.collectively(async |call| {
             same(call, "whence", whence.clone().map(|whence| whence as usize)).await?;
             same(call, "offset", Ok(offset as usize)).await?;
-            let seek = || self.seek_with(self.shared_pointer.get()?, offset, whence?).map(|()| 0);
+            let pointer = &self.shared_pointer;
+            let seek = || pointer.swap(self.destination(pointer.load()?, offset, whence?)?);
             by_first(call, seek).await.map(drop)
         })
     }
@@ -142,7 +153,7 @@ impl File {
 
     /// In etypes.
     pub fn shared_position(&self) -> Result<usize> {
-        Ok(self.shared_pointer.get()?.load(Acquire) / self.view().unit)
+        Ok(self.shared_pointer.load()? / self.view().unit)
     }
 
     /// A split collective does its work when it begins, and keeps its status until it ends.

@@ -1,16 +1,21 @@
-//! Making a window: the ranks say what they offer, share a segment, and say where their part is.
+//! Making a window: the ranks say what they offer, share a segment on each node, and say where
+//! their part is.
 
 use std::sync::Arc;
 
+use super::far::Far;
 use super::helper::{self, Contact};
-use super::remote::Remote;
-use super::segment::{Layout, PAGE, Segment};
-use super::{Target, Window};
+use super::host::Host;
+use super::near::Near;
+use super::segment::{PAGE, Segment};
+use super::target::Reach;
+use super::{Target, Window, wire};
 use crate::comm::Comm;
-use crate::construct::{collectively, duplicate};
+use crate::construct::{collectively, duplicate, split};
 use crate::ensure;
 use crate::error::{Class, Error, Result};
-use crate::p2p::{Waiting, block_on};
+use crate::p2p::{Waiting, block_on, node};
+use crate::transport::are_like_us;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flavor {
@@ -21,7 +26,7 @@ pub enum Flavor {
 }
 
 impl Flavor {
-    /// Whether every rank maps all the data.
+    /// Whether the ranks on a node map each other's data.
     pub fn is_mapped(self) -> bool {
         matches!(self, Self::Allocated | Self::Shared)
     }
@@ -62,12 +67,12 @@ struct Placement {
 }
 
 impl Placement {
-    fn new(flavor: Flavor, offers: &[Offer]) -> Result<Self> {
+    fn new(flavor: Flavor, offers: Vec<Offer>) -> Result<Self> {
         let adjoin = flavor == Flavor::Shared && !offers.iter().all(|offer| offer.may_stand_apart);
         let leader = adjoin.then(|| offers.iter().position(|offer| offer.size > 0).unwrap_or(0));
         let spare = |offer: &Offer| offer.alignment.saturating_sub(PAGE);
         let (mut offsets, mut size) = (Vec::new(), 0usize);
-        for offer in offers {
+        for offer in &offers {
             offsets.push(size);
             size = size.saturating_add(match leader {
                 _ if !flavor.is_mapped() => 0,
@@ -100,52 +105,95 @@ fn agree<T, const N: usize>(
     Ok((value, words.collect::<Result<_>>()?))
 }
 
+/// What a rank tells the others once its part is ready.
+#[derive(Clone, Copy)]
+struct News {
+    /// The part's address in that rank, and how far it has moved it to align it.
+    base: usize,
+    shift: usize,
+    contact: Contact,
+}
+
+impl News {
+    fn to_words(self) -> [u64; 5] {
+        let Contact { process, name, name_at } = self.contact;
+        [self.base as u64, self.shift as u64, process, name, name_at]
+    }
+
+    fn from_words([base, shift, process, name, name_at]: [u64; 5]) -> Self {
+        Self {
+            base: base as usize,
+            shift: shift as usize,
+            contact: Contact { process, name, name_at },
+        }
+    }
+}
+
 impl Window {
     /// Collective. One rank's bad offer fails them all.
     pub fn new(parent: &Comm, flavor: Flavor, offer: Result<Offer>) -> Result<Self> {
-        let across = "a window cannot span processes of different nodes or jobs";
-        ensure!(!parent.channel.spans_nodes, UnsupportedOperation, "{across}");
         let ((), offers) = agree(parent, offer.map(|offer| ((), offer.to_words())))?;
         let offers: Vec<_> = offers.into_iter().map(Offer::from_words).collect();
-        let placement = Placement::new(flavor, &offers)?;
-        let comm = block_on(duplicate(parent, Waiting::InPlace))?;
-        let (me, ranks) = (comm.rank(), comm.size());
-        let takes_orders = !flavor.is_mapped() && ranks > 1;
+        let is_near = |&rank: &usize| {
+            let process = parent.group().process(rank);
+            node().holds(process) && are_like_us([process].into_iter())
+        };
+        let near: Vec<_> = (0..parent.size()).filter(is_near).collect();
+        let spans_nodes = near.len() < parent.size();
+        let apart = "the ranks do not all share memory, as those from MPI_COMM_TYPE_SHARED do";
+        ensure!(flavor != Flavor::Shared || !spans_nodes, RmaShared, "{apart}");
 
-        let shared = Segment::share(parent, &comm, Layout::new(flavor, ranks, placement.size));
-        let prepared = shared.and_then(|segment| {
-            let start = segment.data() + placement.offsets[me];
-            let shift = start.next_multiple_of(offers[me].alignment) - start;
-            let Contact { process, name, name_at } =
-                if takes_orders { helper::contact()? } else { Contact::default() };
-            Ok((Arc::new(segment), [shift as u64, process, name, name_at]))
-        });
-        let (segment, news) = agree(parent, prepared)?;
+        let comm = block_on(duplicate(parent, Waiting::InPlace))?;
+        let locals = if spans_nodes { split(parent, Some(near[0] as u32), 0)? } else { None };
+        let (key, offer) = (comm.channel.context.0, offers[comm.rank()]);
+        let prepare = || {
+            let placement =
+                Placement::new(flavor, near.iter().map(|&rank| offers[rank]).collect())?;
+            let (parent, comm) = locals.as_ref().map_or((parent, &comm), |locals| (locals, locals));
+            let segment = Arc::new(Segment::share(parent, comm, flavor, placement.size)?);
+            let start = segment.data() + placement.offsets[comm.rank()];
+            let shift = start.next_multiple_of(offer.alignment) - start;
+            let base = if flavor.is_mapped() { start + shift } else { offer.base };
+            let (part, mut contact) = (segment.own_part(), Contact::default());
+            if spans_nodes {
+                wire::open()?;
+            }
+            if spans_nodes || part.mailbox.is_some() {
+                contact = helper::contact()?;
+                let addresses = base..base.saturating_add(offer.size);
+                Host { part, addresses, segment: segment.clone() }.enlist(key);
+            }
+            if spans_nodes {
+                // It may have gone to sleep before there was a wire to watch.
+                contact.wake_helper();
+            }
+            Ok(((segment, placement), News { base, shift, contact }.to_words()))
+        };
+        let ((segment, placement), news) =
+            agree(parent, prepare()).inspect_err(|_| Host::dismiss(key))?;
 
         let target = |(rank, offer): (usize, &Offer)| {
-            let [_, process, name, name_at] = news[rank];
-            let shift = news[placement.leader.unwrap_or(rank)][0] as usize;
-            let placed = segment.data() + placement.offsets[rank] + shift;
-            // As in MPICH, an empty part has a null address unless it adjoins others.
-            let has_place = flavor.is_mapped() && (offer.size > 0 || placement.leader.is_some());
-            let remote = || Remote::new(segment.mailbox(rank), Contact { process, name, name_at });
-            Target {
-                rank,
-                base: if has_place { placed } else { offer.base },
-                size: offer.size,
-                unit: offer.unit,
-                door: me,
-                control: segment.control(rank),
-                regions: (flavor == Flavor::Dynamic).then(|| segment.regions(rank)),
-                remote: (takes_orders && rank != me).then(remote),
-                access: Default::default(),
-                unflushed: Default::default(),
-            }
+            let News { base, contact, .. } = News::from_words(news[rank]);
+            let (base, reach) = match near.binary_search(&rank) {
+                Err(_) => (base, Reach::Far(Far::new(key, rank, comm.group().process(rank)))),
+                Ok(member) if flavor.is_mapped() => {
+                    let shift =
+                        News::from_words(news[near[placement.leader.unwrap_or(member)]]).shift;
+                    let placed = segment.data() + placement.offsets[member] + shift;
+                    // As in MPICH, an empty part has a null address unless it adjoins others.
+                    let has_place = offer.size > 0 || placement.leader.is_some();
+                    (if has_place { placed } else { 0 }, Reach::Mapped(segment.part(member)))
+                }
+                Ok(member) if rank == comm.rank() => (base, Reach::Mapped(segment.part(member))),
+                Ok(member) => {
+                    (base, Reach::Near(Box::new(Near::new(segment.part(member), contact))))
+                }
+            };
+            let Offer { size, unit, .. } = *offer;
+            let is_dynamic = flavor == Flavor::Dynamic;
+            Target { rank, base, size, unit, is_dynamic, reach, access: Default::default() }
         };
         let targets = offers.iter().enumerate().map(target).collect();
-        if takes_orders {
-            helper::enlist(segment.clone(), me);
-        }
-        Ok(Self { flavor, comm, targets, epochs: Default::default(), segment })
+        Ok(Self { flavor, comm, targets, spans_nodes, epochs: Default::default(), segment })
     }
 }

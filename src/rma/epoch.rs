@@ -1,44 +1,45 @@
-//! Synchronisation: opening and closing epochs, and checking that a call is within one.
+//! Epochs: checking that a call is within one, and those in which the target takes part.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, fence};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::{LockKind, Target, Window};
+use super::gate::Patience;
+use super::ledger::Completion;
+use super::{Target, Window};
 use crate::coll::Barrier;
 use crate::construct::ABSENT;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Group;
-use crate::p2p::{Mode, Status, node, poll_once};
+use crate::p2p::{Mode, Status, poll_once};
 use crate::sync::Lock;
 use crate::{ensure, error, fail};
 
 /// The values of [`Target::access`].
-const CLOSED: u8 = 0;
+pub const CLOSED: u8 = 0;
 const STARTED: u8 = 1;
-const SHARED: u8 = 2;
-const EXCLUSIVE: u8 = 3;
+/// To be locked at the first access. From here on, the target is passive.
+pub const DEFERRED: u8 = 2;
+pub const SHARED: u8 = 3;
+pub const EXCLUSIVE: u8 = 4;
 /// Locked on the program's promise that nobody competes.
-const UNCHECKED: u8 = 4;
+pub const UNCHECKED: u8 = 5;
 
 /// Tags of the messages between `MPI_Win_post` and `MPI_Win_start`, and back.
 const POSTED: u32 = ABSENT + 1;
 const COMPLETED: u32 = ABSENT + 2;
 
-/// Programs poll with flushes, so one in this many makes progress and gives way in a crowd.
-const PROGRESS_INTERVAL: u32 = 16;
-
 #[derive(Default)]
 pub struct Epochs {
     /// Whether the last synchronisation was a fence that opened an epoch.
-    fenced: AtomicBool,
+    pub fenced: AtomicBool,
     /// How many calls of `MPI_Win_lock` or `MPI_Win_lock_all` are in force.
-    locks: AtomicU32,
-    locked_all: AtomicBool,
+    pub locks: AtomicU32,
+    pub locked_all: AtomicBool,
     started: Lock<Option<Vec<usize>>>,
     /// The origins that have yet to complete.
     posted: Lock<Option<Vec<usize>>>,
-    flushes: AtomicU32,
+    pub flushes: AtomicU32,
 }
 
 impl Window {
@@ -46,18 +47,23 @@ impl Window {
     #[inline(always)]
     pub fn accessible(&self, rank: usize) -> Result<&Target> {
         let target = &self.targets[rank];
-        let open = target.access.load(Relaxed) != CLOSED || self.epochs.fenced.load(Relaxed);
-        ensure!(open, RmaSync, "no fence, start or lock has opened an epoch to rank {rank}");
+        match target.access.load(Relaxed) {
+            CLOSED if !self.epochs.fenced.load(Relaxed) => {
+                fail!(RmaSync, "no fence, start or lock has opened an epoch to rank {rank}")
+            }
+            DEFERRED => target.take_deferred_lock()?,
+            _ => {}
+        }
         Ok(target)
     }
 
-    fn ensure_not_started(&self) -> Result {
+    pub(super) fn ensure_not_started(&self) -> Result {
         let started = self.epochs.started.lock().is_some();
         ensure!(!started, RmaSync, "MPI_Win_start has not been followed by MPI_Win_complete");
         Ok(())
     }
 
-    fn ensure_no_access(&self) -> Result {
+    pub(super) fn ensure_no_access(&self) -> Result {
         ensure!(self.epochs.locks.load(Relaxed) == 0, RmaSync, "a lock is still held");
         self.ensure_not_started()
     }
@@ -73,7 +79,22 @@ impl Window {
         self.ensure_no_access()?;
         self.ensure_not_posted()?;
         self.epochs.fenced.store(opens, Relaxed);
-        self.comm.team.run(&Barrier)
+        let sent = self.await_far(Completion::Remote);
+        self.comm.team.run(&Barrier)?;
+        self.empty_mailbox();
+        sent
+    }
+
+    /// Ends an exposure epoch, in which near origins do not wait for their orders.
+    fn empty_mailbox(&self) {
+        let part = self.own().part().expect("a rank is on its own node");
+        let Some(is_served) = part.mailbox.map(|mailbox| mailbox.backlog()) else { return };
+        let mut patience = Patience::default();
+        while !is_served() {
+            if !part.serve() {
+                patience.pause();
+            }
+        }
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
@@ -121,10 +142,12 @@ impl Window {
         let Some(targets) = self.epochs.started.lock().take() else {
             fail!(RmaSync, "MPI_Win_start has not opened an epoch");
         };
+        let sent = self.await_far(Completion::Remote);
         targets.into_iter().try_for_each(|rank| {
             self.targets[rank].access.store(CLOSED, Relaxed);
             self.notify(rank, COMPLETED)
-        })
+        })?;
+        sent
     }
 
     fn take_origins(&self) -> Result<Vec<usize>> {
@@ -133,7 +156,9 @@ impl Window {
     }
 
     pub fn wait(&self) -> Result {
-        self.take_origins()?.into_iter().try_for_each(|rank| self.await_notice(rank, COMPLETED))
+        self.take_origins()?.into_iter().try_for_each(|rank| self.await_notice(rank, COMPLETED))?;
+        self.empty_mailbox();
+        Ok(())
     }
 
     /// Says whether the exposure epoch has ended.
@@ -146,109 +171,10 @@ impl Window {
             self.await_notice(rank, COMPLETED)?;
         }
         let ended = origins.is_empty();
+        if ended {
+            self.empty_mailbox();
+        }
         *self.epochs.posted.lock() = (!ended).then_some(origins);
         Ok(ended)
-    }
-
-    /// `None` takes no lock, on the program's promise that nobody competes.
-    pub fn lock(&self, rank: usize, kind: Option<LockKind>) -> Result {
-        self.ensure_not_started()?;
-        let target = &self.targets[rank];
-        ensure!(target.access.load(Relaxed) == CLOSED, RmaSync, "rank {rank} is already locked");
-        self.begin_passive(std::slice::from_ref(target), kind);
-        Ok(())
-    }
-
-    pub fn lock_all(&self, kind: Option<LockKind>) -> Result {
-        self.ensure_no_access()?;
-        self.begin_passive(&self.targets, kind);
-        self.epochs.locked_all.store(true, Relaxed);
-        Ok(())
-    }
-
-    pub fn unlock(&self, rank: usize) -> Result {
-        let target = &self.targets[rank];
-        let locked = target.access.load(Relaxed) >= SHARED && !self.epochs.locked_all.load(Relaxed);
-        ensure!(locked, RmaSync, "MPI_Win_lock has not locked rank {rank}");
-        self.end_passive(std::slice::from_ref(target));
-        Ok(())
-    }
-
-    pub fn unlock_all(&self) -> Result {
-        let locked = self.epochs.locked_all.swap(false, Relaxed);
-        ensure!(locked, RmaSync, "MPI_Win_lock_all has not opened an epoch");
-        self.end_passive(&self.targets);
-        Ok(())
-    }
-
-    fn begin_passive(&self, targets: &[Target], kind: Option<LockKind>) {
-        if let Some(kind) = kind {
-            // Holding some while waiting for another could block the very rank that holds that one.
-            while let Some(busy) = targets.iter().position(|one| !one.control.lock.try_take(kind)) {
-                self.release(&targets[..busy], kind);
-                targets[busy].control.lock.wait_for_room(kind);
-            }
-        }
-        let access = match kind {
-            Some(LockKind::Shared) => SHARED,
-            Some(LockKind::Exclusive) => EXCLUSIVE,
-            None => UNCHECKED,
-        };
-        targets.iter().for_each(|target| target.access.store(access, Relaxed));
-        self.epochs.fenced.store(false, Relaxed);
-        self.epochs.locks.fetch_add(1, Relaxed);
-    }
-
-    fn end_passive(&self, targets: &[Target]) {
-        let access = targets[0].access.load(Relaxed);
-        targets.iter().for_each(|target| target.access.store(CLOSED, Relaxed));
-        self.epochs.locks.fetch_sub(1, Relaxed);
-        match access {
-            SHARED => self.release(targets, LockKind::Shared),
-            EXCLUSIVE => self.release(targets, LockKind::Exclusive),
-            _ => fence(SeqCst),
-        }
-        self.progress_now_and_then();
-    }
-
-    fn release(&self, targets: &[Target], kind: LockKind) {
-        if targets.iter().filter(|target| target.control.lock.release(kind)).count() > 0 {
-            self.group().processes().for_each(|process| node().doorbell(process).ring());
-            // In a crowd this lets a waiter in before we can lock again.
-            poll_once();
-        }
-    }
-
-    #[inline(always)]
-    pub fn flush(&self, rank: usize) -> Result {
-        self.targets[rank].flush();
-        self.flush_local()
-    }
-
-    pub fn flush_all(&self) -> Result {
-        fence(SeqCst);
-        self.flush_local()
-    }
-
-    #[inline(always)]
-    pub fn flush_local(&self) -> Result {
-        let locked = self.epochs.locks.load(Relaxed) > 0;
-        ensure!(locked, RmaSync, "MPI_Win_lock or MPI_Win_lock_all has not opened an epoch");
-        self.progress_now_and_then();
-        Ok(())
-    }
-
-    pub fn sync(&self) {
-        fence(SeqCst);
-        self.progress_now_and_then();
-    }
-
-    #[inline(always)]
-    fn progress_now_and_then(&self) {
-        let flushes = self.epochs.flushes.load(Relaxed).wrapping_add(1);
-        self.epochs.flushes.store(flushes, Relaxed);
-        if flushes.is_multiple_of(PROGRESS_INTERVAL) {
-            poll_once();
-        }
     }
 }

@@ -1,59 +1,21 @@
-//! Serving this process's mailboxes: any thread that waits in MPI does, and a helper thread when
-//! an origin wakes it.
+//! The thread that takes orders while the program is outside MPI, and how origins wake it.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rustix::net::{SendFlags, SocketAddrUnix, sendto};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{RecvFlags, SendFlags, SocketAddrUnix, recv, sendto};
+use smallvec::SmallVec;
 
-use super::segment::Segment;
+use super::{host, wire};
 use crate::error::{Doing, Result};
 use crate::os::foreign::{Foreign, Stretch};
 use crate::os::{background, handover};
-use crate::p2p::set_idle_chore;
 
-/// The helper runs at any thread level, so these are not [`crate::sync`]'s types.
-static POSTS: Mutex<Posts> = Mutex::new(Posts { all: Vec::new(), next: 0 });
-static ANY_POSTS: AtomicBool = AtomicBool::new(false);
 static HELPER: OnceLock<Helper> = OnceLock::new();
-
-struct Posts {
-    /// Each window's segment, and our rank in it.
-    all: Vec<(Arc<Segment>, usize)>,
-    next: usize,
-}
-
-fn serve((segment, rank): &(Arc<Segment>, usize)) -> bool {
-    segment.mailbox(*rank).serve(&segment.control(*rank).gate)
-}
-
-/// Looks in one mailbox, so that many windows slow no wait. One that had an order is the next too.
-pub fn serve_in_turn() -> bool {
-    let Some(Ok(mut posts)) = ANY_POSTS.load(Relaxed).then(|| POSTS.try_lock()) else {
-        return false;
-    };
-    let served = posts.all.get(posts.next).is_some_and(serve);
-    if !served {
-        posts.next = if posts.next + 1 < posts.all.len() { posts.next + 1 } else { 0 };
-    }
-    served
-}
-
-pub fn enlist(segment: Arc<Segment>, rank: usize) {
-    let mut posts = POSTS.lock().unwrap();
-    posts.all.push((segment, rank));
-    ANY_POSTS.store(true, Relaxed);
-    set_idle_chore(serve_in_turn);
-}
-
-pub fn dismiss(segment: &Arc<Segment>) {
-    let mut posts = POSTS.lock().unwrap();
-    posts.all.retain(|(other, _)| !Arc::ptr_eq(other, segment));
-    ANY_POSTS.store(!posts.all.is_empty(), Relaxed);
-}
 
 /// It sleeps on a socket. A datagram carries nothing, so a stranger's can only wake it in vain.
 struct Helper {
@@ -67,13 +29,22 @@ impl Helper {
         let address = SocketAddr::from_abstract_name(handover::address(name.into()))?;
         let socket = Arc::new(UnixDatagram::bind_addr(&address)?);
         let bell = socket.clone();
-        let work = move || {
-            while rustix::io::retry_on_intr(|| rustix::io::read(&bell, &mut [0])).is_ok() {
-                POSTS.lock().unwrap().all.iter().for_each(|post| _ = serve(post));
-            }
-        };
-        background::start(work)?;
+        background::start(move || work(&bell))?;
         Ok(Self { name, socket })
+    }
+}
+
+fn work(bell: &UnixDatagram) {
+    loop {
+        let (wire, limit) = wire::stand_in();
+        let watch = |descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN);
+        let mut watched: SmallVec<[_; 2]> =
+            [bell.as_fd()].into_iter().chain(wire).map(watch).collect();
+        _ = poll(&mut watched, limit.and_then(|limit| limit.try_into().ok()).as_ref());
+        if !watched[0].revents().is_empty() {
+            _ = recv(bell, &mut [0], RecvFlags::DONTWAIT);
+            host::serve_all();
+        }
     }
 }
 

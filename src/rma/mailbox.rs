@@ -1,122 +1,159 @@
-//! Where an origin leaves one order at a time for the target to carry out.
+//! Where the origins on a node queue orders for a target. Anyone who can reach the target's
+//! memory may carry them out, one at a time and in their order.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::AtomicU32;
+use std::io;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::Operation;
+use super::access::Piece;
 use super::gate::Gate;
-use super::operation::Code;
-use super::order::{Order, Own, PIECE};
-use crate::os::copy;
-use crate::os::foreign::{MOST_STRETCHES, Stretch};
+use super::order::{Order, PIECE};
+use super::space::Space;
 
-/// The states, in their order. The contents are the target's while `SERVING`, nobody's while `FREE`
-/// or `POSTED`, and otherwise the origin's.
-const FREE: u32 = 0;
-const FILLING: u32 = 1;
-const POSTED: u32 = 2;
-const SERVING: u32 = 3;
-const SERVED: u32 = 4;
+/// Enough to keep two cores copying, and few enough to stay in their caches.
+pub const SLOTS: usize = 8;
 
-/// An order for one word fits the first cache line, with its answer.
-#[repr(C, align(128))]
-pub struct Mailbox {
-    state: AtomicU32,
-    header: UnsafeCell<Header>,
-    body: UnsafeCell<Body>,
+/// An order's number in the queue.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(u64);
+
+/// What a slot goes through for each of its tickets. An order that wants nothing skips the last.
+#[derive(Clone, Copy)]
+enum Stage {
+    Free,
+    Posted,
+    Answered,
+    /// The same as `Free`, for the slot's next ticket.
+    Over,
 }
 
-// SAFETY: the state says who may use the contents.
+impl Ticket {
+    fn state(self, stage: Stage) -> u64 {
+        self.0 / SLOTS as u64 * Stage::Over as u64 + stage as u64
+    }
+}
+
+/// Set in the head while its order is being carried out.
+const BUSY: u64 = 1 << 63;
+
+#[repr(align(128))]
+struct Counter(AtomicU64);
+
+#[repr(C)]
+pub struct Mailbox {
+    /// The next ticket to carry out, and the next to give.
+    head: Counter,
+    tail: Counter,
+    slots: [Slot; SLOTS],
+    rooms: [UnsafeCell<Room>; SLOTS],
+}
+
+// SAFETY: a slot's state and the head say who may use its contents.
 unsafe impl Sync for Mailbox {}
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Header {
-    stretches: u16,
-    given: u16,
-    wanted: u16,
-    updates: bool,
-    operation: Code,
+/// An order for one word fits one cache line, with its body and answer.
+#[repr(C, align(128))]
+struct Slot {
+    state: AtomicU64,
+    order: UnsafeCell<Order>,
+    small: UnsafeCell<[u8; 40]>,
 }
 
-const _: () = assert!(PIECE <= u16::MAX as usize && size_of::<Header>() <= 28);
+const _: () = assert!(std::mem::offset_of!(Slot, small) + 40 <= 64);
 
-/// The stretches, the given bytes and the wanted bytes, with no gaps.
-#[repr(C, align(8))]
-struct Body([u8; MOST_STRETCHES * size_of::<Stretch>() + 2 * PIECE]);
-
-impl Body {
-    fn parts(&mut self, header: &Header) -> (&mut [Stretch], &mut [u8], &mut [u8]) {
-        let (stretches, data) =
-            self.0.split_at_mut(usize::from(header.stretches) * size_of::<Stretch>());
-        let (given, rest) = data.split_at_mut(header.given.into());
-        // SAFETY: any bytes make a stretch, and the body is aligned for them.
-        (unsafe { stretches.align_to_mut() }.1, given, &mut rest[..header.wanted.into()])
-    }
-}
+#[repr(align(64))]
+struct Room([u8; 2 * PIECE]);
 
 impl Mailbox {
-    fn advance(&self, from: u32, to: u32) -> bool {
-        self.state.compare_exchange(from, to, Acquire, Relaxed).is_ok()
+    fn slot(&self, ticket: Ticket) -> &Slot {
+        &self.slots[ticket.0 as usize % SLOTS]
     }
 
-    /// Fails if another order is there. Otherwise the caller must collect or withdraw this one.
-    pub fn post(&self, order: &Order) -> bool {
-        if !self.advance(FREE, FILLING) {
-            return false;
+    fn is(&self, ticket: Ticket, stage: Stage) -> bool {
+        self.slot(ticket).state.load(Acquire) == ticket.state(stage)
+    }
+
+    fn set(&self, ticket: Ticket, stage: Stage) {
+        self.slot(ticket).state.store(ticket.state(stage), Release);
+    }
+
+    /// The body and the answer of `order`.
+    ///
+    /// # Safety
+    /// The ticket's slot is the caller's.
+    #[inline]
+    unsafe fn contents<'slot>(&self, ticket: Ticket, order: &Order) -> [&'slot mut [u8]; 2] {
+        let (room, len) = (&self.rooms[ticket.0 as usize % SLOTS], order.body_len());
+        // SAFETY: passed on from the caller.
+        let (small, room) = unsafe { (&mut *self.slot(ticket).small.get(), &mut (*room.get()).0) };
+        let total = len + order.answer_len();
+        let (body, answer) = small.get_mut(..total).unwrap_or(&mut room[..total]).split_at_mut(len);
+        [body, answer]
+    }
+
+    /// Fails if there is no room. If the order wants an answer, the caller must collect it.
+    #[inline]
+    pub fn post(&self, piece: &Piece) -> Option<Ticket> {
+        let claim = |tail| self.is(Ticket(tail), Stage::Free).then_some(tail + 1);
+        let ticket = Ticket(self.tail.0.fetch_update(Relaxed, Relaxed, claim).ok()?);
+        // SAFETY: the slot is free, and only we have its ticket.
+        unsafe {
+            piece.write_body(self.contents(ticket, &piece.order)[0]);
+            *self.slot(ticket).order.get() = piece.order;
         }
-        // SAFETY: the state makes them ours.
-        let (header, body) = unsafe { (&mut *self.header.get(), &mut *self.body.get()) };
-        *header = Header {
-            stretches: order.stretches.len() as u16,
-            given: order.given.len() as u16,
-            wanted: order.wanted.len() as u16,
-            updates: order.operation.is_some(),
-            operation: order.operation.map(Operation::encode).unwrap_or_default(),
-        };
-        let (stretches, given, _) = body.parts(header);
-        stretches.copy_from_slice(order.stretches);
-        match given.len() {
-            ..copy::WORTHWHILE => given.copy_from_slice(order.given),
-            _ => copy::overwrite(given, order.given),
+        self.set(ticket, Stage::Posted);
+        Some(ticket)
+    }
+
+    pub fn is_done(&self, ticket: Ticket) -> bool {
+        self.slot(ticket).state.load(Acquire) > ticket.state(Stage::Posted)
+    }
+
+    /// Fails until the order has been carried out.
+    #[inline]
+    pub fn collect(&self, ticket: Ticket, take: impl FnOnce(&[u8])) -> bool {
+        let answered = self.is(ticket, Stage::Answered);
+        if answered {
+            // SAFETY: an answered slot is the origin's.
+            take(unsafe { self.contents(ticket, &*self.slot(ticket).order.get()) }[1]);
+            self.set(ticket, Stage::Over);
         }
-        self.state.store(POSTED, Release);
-        true
+        answered
     }
 
-    /// Fails once the target has begun.
-    pub fn withdraw(&self) -> bool {
-        self.state.compare_exchange(POSTED, FREE, Release, Relaxed).is_ok()
-    }
-
-    pub fn is_begun(&self) -> bool {
-        self.state.load(Relaxed) != POSTED
-    }
-
-    /// Fails until the target has finished.
-    pub fn collect(&self, wanted: &mut [u8]) -> bool {
-        if self.state.load(Acquire) != SERVED {
-            return false;
+    /// Makes a test of whether every order has been carried out that was posted before now, and
+    /// before any that is still being written.
+    pub fn backlog(&self) -> impl Fn() -> bool {
+        let end = (self.head.0.load(Relaxed) & !BUSY) + SLOTS as u64;
+        move || {
+            let head = self.head.0.load(Acquire);
+            let is_idle = || !self.is(Ticket(head), Stage::Posted);
+            // The slot may look idle because the head has moved on.
+            head & !BUSY >= end
+                || head & BUSY == 0 && is_idle() && self.head.0.load(Acquire) == head
         }
-        // SAFETY: the state makes them ours.
-        wanted.copy_from_slice(unsafe { (*self.body.get()).parts(&*self.header.get()) }.2);
-        self.state.store(FREE, Release);
-        true
     }
 
-    /// For the target. Says whether there was an order.
-    pub fn serve(&self, gate: &Gate) -> bool {
-        if self.state.load(Relaxed) != POSTED || !self.advance(POSTED, SERVING) {
-            return false;
+    /// Carries out the next order, if there is one and nobody else has begun. Says whether it did.
+    #[inline]
+    pub fn serve(&self, space: &impl Space, gate: &Gate) -> io::Result<bool> {
+        let head = &self.head.0;
+        let ticket = Ticket(head.load(Relaxed));
+        if ticket.0 & BUSY != 0
+            || !self.is(ticket, Stage::Posted)
+            || head.compare_exchange(ticket.0, ticket.0 | BUSY, Acquire, Relaxed).is_err()
+        {
+            return Ok(false);
         }
-        // SAFETY: the state makes them ours.
-        let (header, body) = unsafe { (&*self.header.get(), &mut *self.body.get()) };
-        let (stretches, given, wanted) = body.parts(header);
-        let operation = header.updates.then(|| Operation::decode(header.operation));
-        let mut order = Order { stretches, given, wanted, operation: operation.as_ref() };
-        order.carry_out(&Own, gate).expect("the stretches are as long as the data");
-        self.state.store(SERVED, Release);
-        true
+        // SAFETY: a posted slot belongs to whoever has made the head busy.
+        let order = unsafe { *self.slot(ticket).order.get() };
+        // SAFETY: as above.
+        let [body, answer] = unsafe { self.contents(ticket, &order) };
+        let outcome = order.carry_out(body, answer, space, gate);
+        head.store(ticket.0 + u64::from(outcome.is_ok()), Release);
+        outcome?;
+        self.set(ticket, if answer.is_empty() { Stage::Over } else { Stage::Answered });
+        Ok(true)
     }
 }

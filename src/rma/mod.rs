@@ -1,22 +1,32 @@
 //! One-sided communication.
 //!
-//! Every operation is complete, at both ends, when its call returns. So a flush is only a memory
-//! fence, `MPI_Win_fence` is only a barrier, and a request is born complete.
+//! An origin reaches a target in one of three ways. Memory that it maps takes loads, stores and
+//! processor atomics. Anything else is cut into *orders*, which go to a `near` target through its
+//! mailbox in shared memory, and to a `far` one over the wire.
 
+mod access;
 mod create;
 mod epoch;
+mod far;
+mod frame;
 mod gate;
 mod helper;
+mod host;
+mod ledger;
 mod lock;
 mod mailbox;
+mod near;
 mod operation;
 mod order;
+mod passive;
 mod regions;
-mod remote;
 mod segment;
+mod space;
 mod target;
+mod wire;
 
 pub use create::{Flavor, Offer};
+pub use ledger::Completion;
 pub use lock::LockKind;
 pub use operation::Operation;
 pub use target::Target;
@@ -24,11 +34,12 @@ pub use target::Target;
 use std::sync::Arc;
 
 use crate::comm::Comm;
-use crate::ensure;
+use crate::error;
 use crate::error::Result;
 use crate::group::Group;
 use crate::sync::Shared;
 use epoch::Epochs;
+use host::{Host, Key};
 use regions::Regions;
 use segment::Segment;
 
@@ -37,6 +48,8 @@ pub struct Window {
     /// The window's own, so that its messages meet no others.
     comm: Comm,
     targets: Box<[Target]>,
+    /// Whether any of them is far.
+    spans_nodes: bool,
     epochs: Epochs,
     /// The targets point into it.
     segment: Arc<Segment>,
@@ -63,13 +76,19 @@ impl Window {
 
     /// What this rank has attached.
     pub fn regions(&self) -> Result<&Regions> {
-        ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
-        Ok(self.segment.regions(self.comm.rank()))
+        self.segment
+            .own_part()
+            .regions
+            .ok_or_else(|| error!(RmaFlavor, "the window is not dynamic"))
+    }
+
+    fn key(&self) -> Key {
+        self.comm.channel.context.0
     }
 }
 
 impl Drop for Window {
     fn drop(&mut self) {
-        helper::dismiss(&self.segment);
+        Host::dismiss(self.key());
     }
 }

@@ -3,60 +3,58 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use super::gate::Gate;
-use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES};
+use super::segment::Part;
+use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES, Representation};
 use crate::error::Result;
-use crate::reduce::{Builtin, Kernel, Op};
-use crate::sync::Shared;
+use crate::reduce::{BUILTIN_NAMES, Builtin, Kernel, Op};
 use crate::{ensure, fail};
 
 /// The widest element that can be compared.
 type Comparand = [u8; 16];
 
-pub struct Operation<'call> {
+#[derive(Clone, Copy)]
+pub struct Operation {
     builtin: Builtin,
     kernel: Kernel,
+    kind: Kind,
+    /// A predefined type of that kind, if the call has named one.
+    predefined: Option<u8>,
     /// The packed bytes of one element.
     pub(super) unit: usize,
-    datatype: &'call Datatype,
     /// A compare-and-swap replaces the element only if it is this.
     expected: Option<Comparand>,
 }
 
-/// An operation as another process can read it.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Code {
-    builtin: u8,
-    datatype: u8,
-    compares: bool,
-    expected: Comparand,
-}
+/// An operation as another process can read it: the numbers of its builtin and of a predefined type.
+pub type Code = [u8; 2];
 
-impl<'call> Operation<'call> {
+impl Operation {
     #[inline(always)]
-    pub fn new(op: &Shared<Op>, datatype: &'call Shared<Datatype>) -> Result<Self> {
-        let Op::Builtin(builtin) = **op else {
+    pub fn new(op: &Op, datatype: &Datatype) -> Result<Self> {
+        let &Op::Builtin(builtin) = op else {
             fail!(Op, "op is user-defined, but one-sided calls take only predefined operations");
         };
         let (kernel, unit) = builtin.kernel_for(datatype)?;
-        Ok(Self { builtin, kernel, unit, datatype, expected: None })
+        // A type of mixed elements can only be replaced or read, for which bytes will do.
+        let kind = datatype.kind().unwrap_or(Kind::Byte);
+        let predefined = datatype.predefined_index().map(|index| index as u8);
+        Ok(Self { builtin, kernel, kind, predefined, unit, expected: None })
     }
 
     /// An atomic read.
-    pub fn fetch(datatype: &'call Shared<Datatype>) -> Result<Self> {
-        Self::new(Op::builtin(Builtin::NoOp as usize), datatype)
+    pub fn fetch(datatype: &Datatype) -> Result<Self> {
+        Self::new(&Op::Builtin(Builtin::NoOp), datatype)
     }
 
     #[inline(always)]
-    pub fn compare_and_swap(datatype: &'call Shared<Datatype>, compare: &Buffer) -> Result<Self> {
+    pub fn compare_and_swap(datatype: &Datatype, compare: &Buffer) -> Result<Self> {
         let fits =
             matches!(datatype.kind(), Some(Kind::Integer(_) | Kind::Logical(_) | Kind::Byte))
                 && datatype.predefined_index().is_some();
         ensure!(fits, Type, "datatype is not a predefined integer, logical or byte type");
         let mut expected = Comparand::default();
         compare.pack(0, &mut expected[..datatype.size()]);
-        let replace = Self::new(Op::builtin(Builtin::Replace as usize), datatype)?;
+        let replace = Self::new(&Op::Builtin(Builtin::Replace), datatype)?;
         Ok(Self { expected: Some(expected), ..replace })
     }
 
@@ -65,26 +63,46 @@ impl<'call> Operation<'call> {
         self.builtin == Builtin::NoOp
     }
 
-    pub(super) fn encode(&self) -> Code {
-        // A type of mixed elements can only be replaced or read, for which bytes will do.
-        let kind = Some(self.datatype.kind().unwrap_or(Kind::Byte));
-        let alike =
-            || (0..PREDEFINED_NAMES.len()).find(|&n| Datatype::predefined(n).kind() == kind);
-        let datatype = self.datatype.predefined_index().or_else(alike);
-        Code {
-            builtin: self.builtin as u8,
-            datatype: datatype.expect("every kind is that of a predefined type") as u8,
-            compares: self.expected.is_some(),
-            expected: self.expected.unwrap_or_default(),
+    #[inline(always)]
+    pub(super) fn expected(&self) -> Option<&[u8]> {
+        self.expected.as_ref().map(|expected| &expected[..self.unit])
+    }
+
+    /// The same, for operands in another `representation`. Only integers are compared.
+    pub(super) fn packed_in(mut self, representation: Representation) -> Self {
+        if let Some(expected) = &mut self.expected
+            && representation.is_big_endian() != Representation::NATIVE.is_big_endian()
+        {
+            expected[..self.unit].reverse();
         }
+        self
+    }
+
+    #[inline]
+    pub(super) fn code(&self) -> Code {
+        let is_alike = |&index: &u8| Datatype::predefined(index.into()).kind() == Some(self.kind);
+        let datatype = self.predefined.or_else(|| (0..PREDEFINED_NAMES.len() as u8).find(is_alike));
+        [self.builtin as u8, datatype.expect("every kind is that of a predefined type")]
     }
 
     /// It counts no reference, so the helper thread may call it at any thread level.
-    pub(super) fn decode(code: Code) -> Self {
-        let datatype = Datatype::predefined(code.datatype.into());
-        let operation = Self::new(Op::builtin(code.builtin.into()), datatype);
-        let expected = code.compares.then_some(code.expected);
-        Self { expected, ..operation.expect("the origin has checked it") }
+    #[inline]
+    pub(super) fn decode(code: Code, expected: Option<&[u8]>) -> Option<Self> {
+        let [builtin, datatype] = code.map(usize::from);
+        let exists = builtin < BUILTIN_NAMES.len() && datatype < PREDEFINED_NAMES.len();
+        let made = || Self::new(Op::builtin(builtin), Datatype::predefined(datatype)).ok();
+        let mut operation = exists.then(made)??;
+        if let Some(expected) = expected {
+            let room = operation.expected.insert(Comparand::default());
+            room.get_mut(..expected.len())?.copy_from_slice(expected);
+        }
+        Some(operation)
+    }
+
+    /// Whether [`Self::apply`] takes these lengths.
+    #[inline]
+    pub(super) fn suits(&self, elements: usize, operand: usize) -> bool {
+        self.only_reads() || operand == elements && elements.is_multiple_of(self.unit)
     }
 
     /// Updates packed elements that nobody else is using. `result` is empty or gets the old ones.
@@ -110,13 +128,13 @@ impl<'call> Operation<'call> {
     /// Updates the `len` bytes at `element` with one processor atomic, if they are fit for one.
     ///
     /// # Safety
-    /// The bytes are writable, and whoever updates them in another way holds `gate` alone.
+    /// The bytes are writable, and whoever updates them in another way holds the part's gate alone.
     #[inline(always)]
     pub(super) unsafe fn try_atomically(
         &self,
         element: *mut u8,
         len: usize,
-        (gate, door): (&Gate, usize),
+        part: &Part,
         operand: &Buffer,
         result: Option<&Buffer>,
     ) -> bool {
@@ -127,7 +145,7 @@ impl<'call> Operation<'call> {
                     operand.pack(0, &mut bytes);
                 }
                 let word = |bytes: &[u8]| <$word>::from_ne_bytes(*bytes.first_chunk().unwrap());
-                let (given, kind) = (word(&bytes), self.datatype.kind());
+                let given = word(&bytes);
                 // SAFETY: it is aligned; the rest is passed on from the caller.
                 let element = unsafe { <$atomic>::from_ptr(element.cast()) };
                 let combine = |old: $word| {
@@ -135,8 +153,8 @@ impl<'call> Operation<'call> {
                     self.combine(&mut new, &bytes);
                     Some(word(&new))
                 };
-                let (Ok(old) | Err(old)) = gate.shared(
-                    door,
+                let (Ok(old) | Err(old)) = part.control.gate.shared(
+                    part.door,
                     #[inline(always)]
                     || match (self.builtin, &self.expected) {
                         (_, Some(old)) => {
@@ -144,7 +162,7 @@ impl<'call> Operation<'call> {
                         }
                         (Builtin::NoOp, _) => Ok(element.load(SeqCst)),
                         (Builtin::Replace, _) => Ok(element.swap(given, SeqCst)),
-                        (Builtin::Sum, _) if matches!(kind, Some(Kind::Integer(_))) => {
+                        (Builtin::Sum, _) if matches!(self.kind, Kind::Integer(_)) => {
                             Ok(element.fetch_add(given, SeqCst))
                         }
                         _ => element.fetch_update(SeqCst, Relaxed, combine),

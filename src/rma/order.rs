@@ -1,160 +1,146 @@
-//! One bounded piece of an access, which the origin or the target can carry out.
+//! One bounded piece of an access to memory that the origin does not map.
+//!
+//! An order has a *body*: the stripes of its place, if it has gaps, and then the data that it
+//! gives. Its *answer* is the data that it wants. Both are the same in a mailbox and on the wire.
 
 use std::io;
 use std::ops::Range;
-use std::ptr::with_exposed_provenance_mut;
-use std::slice::from_raw_parts_mut;
 
 use super::Operation;
 use super::gate::Gate;
-use crate::datatype::Buffer;
-use crate::error::Result;
-use crate::os::foreign::{Foreign, Stretch};
+use super::operation::Code;
+use super::space::Space;
+use crate::datatype::Stripe;
+use crate::os::foreign::Stretch;
 
-/// The most bytes that are staged, mailed or updated at a time.
-pub const PIECE: usize = 32 << 10;
+/// The most bytes in a body or an answer. A frame has room for it.
+pub const PIECE: usize = (32 << 10) - 64;
 
-/// A whole access, in which the origin gives data, wants it, or both. An empty buffer takes no part.
-pub struct Access<'call> {
-    /// Its addresses are the target's.
-    pub place: &'call Buffer,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Put,
+    Get,
+    Accumulate,
+    FetchAndAccumulate,
+    /// An atomic read.
+    Fetch,
+    /// It gives the new element and then the expected one.
+    CompareAndSwap,
+}
+
+impl Verb {
+    pub const ALL: [Self; 6] = {
+        use Verb::*;
+        [Put, Get, Accumulate, FetchAndAccumulate, Fetch, CompareAndSwap]
+    };
+}
+
+#[derive(Clone, Copy)]
+pub struct Order {
+    /// Where the place starts, if it has no stripes.
+    pub address: usize,
+    /// The bytes of the place. The last stripe may have more.
+    pub len: u16,
+    pub stripes: u16,
+    pub verb: Verb,
+    pub operation: Code,
+}
+
+/// A stripe in a body: its address and stride, and its length and count in one word.
+pub type Entry = [[u8; 8]; 3];
+
+pub fn entry(address: usize, Stripe { len, count, stride, .. }: Stripe) -> Entry {
+    [address, stride as usize, len << 32 | count].map(|word| (word as u64).to_le_bytes())
+}
+
+/// The bytes that an order is about, at the target's addresses.
+#[derive(Clone, Copy)]
+pub struct Place<'body> {
+    address: usize,
     pub len: usize,
-    pub given: &'call Buffer,
-    pub wanted: &'call Buffer,
-    /// `None` for a put or a get.
-    pub operation: Option<&'call Operation<'call>>,
+    entries: &'body [Entry],
 }
 
-/// Room for the pieces of buffers that are not contiguous.
-#[derive(Default)]
-pub struct Staging {
-    given: Vec<u8>,
-    wanted: Vec<u8>,
-}
-
-impl Access<'_> {
-    pub fn unit(&self) -> usize {
-        self.operation.map_or(1, |operation| operation.unit)
+impl Place<'_> {
+    pub fn contiguous(self) -> Option<Stretch> {
+        self.entries.is_empty().then_some(Stretch { address: self.address, len: self.len })
     }
 
-    /// The piece that starts at `offset`, if it may take `most` bytes.
-    pub fn piece(&self, offset: usize, most: usize) -> Range<usize> {
-        let left = self.len - offset;
-        offset..offset + if left <= most { left } else { most - most % self.unit() }
-    }
-
-    /// Shows `work` that range of the given and the wanted data as plain bytes. It says
-    /// whether it has done the piece.
-    #[inline(always)]
-    pub fn staged(
-        &self,
-        staging: &mut Staging,
-        range: Range<usize>,
-        work: impl FnOnce(&[u8], &mut [u8]) -> Result<bool>,
-    ) -> Result<bool> {
-        // SAFETY: the range is within the buffer, which the program leaves to us.
-        let within =
-            |start: *mut u8| unsafe { from_raw_parts_mut(start.add(range.start), range.len()) };
-        // The standard forbids one buffer for both, but programs do it.
-        let given: &[u8] = match self.given.contiguous() {
-            _ if self.given.is_empty() => &[],
-            Some(start) if Some(start) != self.wanted.contiguous() => within(start),
-            _ => {
-                staging.given.resize(range.len(), 0);
-                self.given.pack(range.start, &mut staging.given);
-                &staging.given
-            }
-        };
-        match self.wanted.contiguous() {
-            _ if self.wanted.is_empty() => work(given, &mut []),
-            Some(start) => work(given, within(start)),
-            None => {
-                staging.wanted.resize(range.len(), 0);
-                let done = work(given, &mut staging.wanted)?;
-                if done {
-                    self.wanted.unpack(range.start, &staging.wanted);
-                }
-                Ok(done)
-            }
-        }
-    }
-}
-
-pub struct Order<'piece> {
-    pub stretches: &'piece [Stretch],
-    pub given: &'piece [u8],
-    pub wanted: &'piece mut [u8],
-    pub operation: Option<&'piece Operation<'piece>>,
-}
-
-/// The memory that an order's addresses refer to.
-pub trait Space {
-    fn read(&self, stretches: &[Stretch], out: &mut [u8]) -> io::Result<()>;
-    fn write(&self, stretches: &[Stretch], data: &[u8]) -> io::Result<()>;
-
-    /// The bytes themselves, where they need not be copied.
-    fn in_place<'order>(&self, _stretches: &[Stretch]) -> Option<&'order mut [u8]> {
-        None
-    }
-}
-
-impl Order<'_> {
-    /// An error that comes before any byte has moved leaves the order as good as new.
-    pub fn carry_out(&mut self, space: &impl Space, gate: &Gate) -> io::Result<()> {
-        let Self { stretches, given, .. } = *self;
-        let Some(operation) = self.operation else {
-            return match given {
-                [] => space.read(stretches, self.wanted),
-                _ => space.write(stretches, given),
-            };
-        };
-        gate.exclusive(|| {
-            if let Some(elements) = space.in_place(stretches) {
-                operation.apply(elements, given, self.wanted);
-                return Ok(());
-            }
-            let mut elements = vec![0; given.len().max(self.wanted.len())];
-            space.read(stretches, &mut elements)?;
-            operation.apply(&mut elements, given, self.wanted);
-            if operation.only_reads() { Ok(()) } else { space.write(stretches, &elements) }
+    pub fn stretches(self) -> impl Iterator<Item = Stretch> {
+        let listed = self.entries.iter().flat_map(|entry| {
+            let [first, stride, sizes] = entry.map(|word| u64::from_le_bytes(word) as usize);
+            let address = move |run: usize| first.wrapping_add(stride.wrapping_mul(run));
+            (0..usize::from(sizes as u16))
+                .map(move |run| Stretch { address: address(run), len: sizes >> 32 })
+        });
+        self.contiguous().into_iter().chain(listed).scan(self.len, |left, stretch| {
+            let len = stretch.len.min(*left);
+            *left -= len;
+            (len > 0).then_some(Stretch { len, ..stretch })
         })
     }
-}
 
-impl Space for Foreign {
-    fn read(&self, stretches: &[Stretch], out: &mut [u8]) -> io::Result<()> {
-        Self::read(*self, stretches, out)
-    }
-
-    fn write(&self, stretches: &[Stretch], data: &[u8]) -> io::Result<()> {
-        Self::write(*self, stretches, data)
+    /// Whether all its bytes are there, in ranges of addresses that `holds` accepts.
+    pub fn lies_in(self, holds: impl Fn(Range<usize>) -> bool) -> bool {
+        let add = |sum, Stretch { address, len }| {
+            holds(address..address.checked_add(len)?).then_some(sum + len)
+        };
+        self.stretches().try_fold(0, add) == Some(self.len)
     }
 }
 
-/// This process's memory. Origins have checked their orders against the window's bounds.
-pub struct Own;
-
-impl Own {
-    fn bytes<'order>(stretch: &Stretch) -> &'order mut [u8] {
-        // SAFETY: the program has exposed these bytes, and keeps conflicting accesses apart.
-        unsafe { from_raw_parts_mut(with_exposed_provenance_mut(stretch.address), stretch.len) }
-    }
-}
-
-impl Space for Own {
-    fn read(&self, stretches: &[Stretch], mut out: &mut [u8]) -> io::Result<()> {
-        stretches
-            .iter()
-            .try_for_each(|stretch| io::Write::write_all(&mut out, Self::bytes(stretch)))
+impl Order {
+    #[inline]
+    pub fn body_len(&self) -> usize {
+        let copies = match self.verb {
+            Verb::Get | Verb::Fetch => 0,
+            Verb::Put | Verb::Accumulate | Verb::FetchAndAccumulate => 1,
+            Verb::CompareAndSwap => 2,
+        };
+        usize::from(self.stripes) * size_of::<Entry>() + copies * usize::from(self.len)
     }
 
-    fn write(&self, stretches: &[Stretch], mut data: &[u8]) -> io::Result<()> {
-        stretches
-            .iter()
-            .try_for_each(|stretch| io::Read::read_exact(&mut data, Self::bytes(stretch)))
+    #[inline]
+    pub fn answer_len(&self) -> usize {
+        if matches!(self.verb, Verb::Put | Verb::Accumulate) { 0 } else { self.len.into() }
     }
 
-    fn in_place<'order>(&self, stretches: &[Stretch]) -> Option<&'order mut [u8]> {
-        (stretches.len() == 1).then(|| Self::bytes(&stretches[0]))
+    /// The place and the given data.
+    #[inline]
+    pub fn split<'body>(&self, body: &'body [u8]) -> (Place<'body>, &'body [u8]) {
+        let (entries, given) = body.split_at(usize::from(self.stripes) * size_of::<Entry>());
+        let entries = entries.as_chunks().0.as_chunks().0;
+        (Place { address: self.address, len: self.len.into(), entries }, given)
+    }
+
+    /// After an error it can be carried out again, in another way.
+    #[inline]
+    pub fn carry_out(
+        &self,
+        body: &[u8],
+        answer: &mut [u8],
+        space: &impl Space,
+        gate: &Gate,
+    ) -> io::Result<()> {
+        let (place, given) = self.split(body);
+        let (operand, expected) = match self.verb {
+            Verb::Put => return space.write(place, given),
+            Verb::Get => return space.read(place, answer),
+            Verb::CompareAndSwap => (&given[..place.len], Some(&given[place.len..])),
+            _ => (given, None),
+        };
+        let operation = Operation::decode(self.operation, expected)
+            .filter(|operation| operation.suits(place.len, operand.len()))
+            .ok_or(io::ErrorKind::InvalidData)?;
+        gate.exclusive(|| {
+            if let Some(elements) = space.in_place(place) {
+                operation.apply(elements, operand, answer);
+                return Ok(());
+            }
+            let mut elements = vec![0; place.len];
+            space.read(place, &mut elements)?;
+            operation.apply(&mut elements, operand, answer);
+            if operation.only_reads() { Ok(()) } else { space.write(place, &elements) }
+        })
     }
 }

@@ -2,41 +2,65 @@
 //!
 //! A *place* is a buffer at an address from [`Target::locate`], which may be another process's.
 
+use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, fence};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Operation;
-use super::order::{Access, PIECE, Staging};
-use super::regions::Regions;
-use super::remote::Remote;
-use super::segment::Control;
+use super::access::Access;
+use super::epoch::DEFERRED;
+use super::far::{Far, Outstanding};
+use super::ledger::Completion;
+use super::near::Near;
+use super::order::PIECE;
+use super::segment::Part;
 use crate::datatype::{Buffer, Datatype, Run};
 use crate::error::Result;
-use crate::sync::threaded;
 use crate::{ensure, fail};
 
 pub struct Target {
     pub(super) rank: usize,
-    /// An address in this process, unless the target is `remote`.
+    /// An address in this process if the target is mapped, and otherwise in its own.
     pub(super) base: usize,
     pub size: usize,
     pub unit: usize,
-    /// Our way through its gates.
-    pub(super) door: usize,
-    pub(super) control: &'static Control,
-    pub(super) regions: Option<&'static Regions>,
-    pub(super) remote: Option<Remote>,
+    pub(super) is_dynamic: bool,
+    pub(super) reach: Reach,
     /// Our own access epoch to it; see [`super::epoch`].
     pub(super) access: AtomicU8,
-    /// Whether plain stores to it may still be on their way. Only a lone thread keeps track.
-    pub(super) unflushed: AtomicBool,
+}
+
+pub(super) enum Reach {
+    Mapped(Part),
+    Near(Box<Near>),
+    Far(Far),
 }
 
 impl Target {
     /// Where loads and stores reach it, if they do.
     pub fn address(&self) -> Option<*mut u8> {
-        self.remote.is_none().then(|| with_exposed_provenance_mut(self.base))
+        matches!(self.reach, Reach::Mapped(_)).then(|| with_exposed_provenance_mut(self.base))
+    }
+
+    /// `None` if it is far.
+    pub(super) fn part(&self) -> Option<&Part> {
+        match &self.reach {
+            Reach::Mapped(part) => Some(part),
+            Reach::Near(near) => Some(&near.part),
+            Reach::Far(_) => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn far(&self) -> Option<&Far> {
+        if let Reach::Far(far) = &self.reach { Some(far) } else { None }
+    }
+
+    /// The answers that are still to come from it.
+    #[inline(always)]
+    pub fn unanswered(&self) -> Option<Outstanding> {
+        self.far().map(|far| far.outstanding(Completion::Local))
     }
 
     /// Checks that `count` items at `displacement` lie within the window, and gives their address.
@@ -63,7 +87,7 @@ impl Target {
         let last_item = (count - 1) as i128 * datatype.extent() as i128;
         let start = offset + bounds.lower as i128 + last_item.min(0);
         let end = offset + bounds.upper as i128 + last_item.max(0);
-        let Some(regions) = self.regions else {
+        if !self.is_dynamic {
             let within = start >= 0 && end <= size as i128;
             ensure!(
                 within,
@@ -71,8 +95,12 @@ impl Target {
                 "the access spans bytes {start} to {end}, but rank {rank} exposes {size}"
             );
             return Ok(());
+        }
+        // A far target checks for itself.
+        let list = self.part().and_then(|part| Some((part.regions?, part.door)));
+        let covers = |start: usize, len| {
+            list.is_none_or(|(regions, door)| regions.cover(door, start..start + len))
         };
-        let covers = |start: usize, len| regions.cover(self.door, start..start + len);
         let covers_run =
             |run: Run| covers((offset as usize).wrapping_add_signed(run.offset), run.len);
         let attached = start >= 0
@@ -88,50 +116,25 @@ impl Target {
     }
 
     #[inline(always)]
-    fn note_stores(&self) {
-        if !threaded() {
-            self.unflushed.store(true, Relaxed);
-        }
-    }
-
-    /// Gets and processor atomics need no full fence, which would cost as much as they do.
-    #[inline(always)]
-    pub(super) fn flush(&self) {
-        if self.unflushed.load(Relaxed) {
-            self.unflushed.store(false, Relaxed);
-        } else if !threaded() {
-            return fence(Acquire);
-        }
-        fence(SeqCst);
-    }
-
-    #[inline(always)]
     pub fn put(&self, place: &Buffer, origin: &Buffer) -> Result {
         ensure_room(origin, "origin", place, "target")?;
-        self.note_stores();
-        match &self.remote {
-            None => copy(origin, place),
-            Some(remote) => {
-                let (len, wanted) = (origin.len(), &Buffer::EMPTY);
-                let access = Access { place, len, given: origin, wanted, operation: None };
-                remote.perform(&access, &self.control.gate)?;
-            }
+        if let Reach::Mapped(_) = self.reach {
+            copy(origin, place);
+            return Ok(());
         }
-        Ok(())
+        let (len, wanted) = (origin.len(), &Buffer::EMPTY);
+        self.perform(&Access { place, len, given: origin, wanted, operation: None })
     }
 
     #[inline(always)]
     pub fn get(&self, place: &Buffer, origin: &Buffer) -> Result {
         ensure_room(place, "target", origin, "origin")?;
-        match &self.remote {
-            None => copy(place, origin),
-            Some(remote) => {
-                let (len, given) = (place.len(), &Buffer::EMPTY);
-                let access = Access { place, len, given, wanted: origin, operation: None };
-                remote.perform(&access, &self.control.gate)?;
-            }
+        if let Reach::Mapped(_) = self.reach {
+            copy(place, origin);
+            return Ok(());
         }
-        Ok(())
+        let (len, given) = (place.len(), &Buffer::EMPTY);
+        self.perform(&Access { place, len, given, wanted: origin, operation: None })
     }
 
     /// Updates each element atomically. `origin` is empty for an operation that only reads.
@@ -146,11 +149,10 @@ impl Target {
         ensure_room(origin, "origin", place, "target")?;
         result.map_or(Ok(()), |result| ensure_room(place, "target", result, "result"))?;
         let len = if operation.only_reads() { place.len() } else { origin.len() };
-        let gate = (&self.control.gate, self.door);
-        if let (None, Some(element)) = (&self.remote, place.contiguous())
+        if let (Reach::Mapped(part), Some(element)) = (&self.reach, place.contiguous())
             && len == place.len()
             // SAFETY: the place is within the window, and every update passes the gate.
-            && unsafe { operation.try_atomically(element, len, gate, origin, result) }
+            && unsafe { operation.try_atomically(element, len, part, origin, result) }
         {
             return Ok(());
         }
@@ -166,7 +168,7 @@ impl Target {
 
     #[inline(never)]
     fn update_in_pieces(&self, access: &Access) -> Result {
-        let (&Access { place, len, .. }, gate) = (access, &self.control.gate);
+        let Access { place, len, .. } = *access;
         let operation = access.operation.expect("it is an update");
         ensure!(
             len.is_multiple_of(operation.unit),
@@ -178,36 +180,77 @@ impl Target {
             let fetch = Operation::fetch(place.datatype())?;
             self.update(place, &fetch, &Buffer::EMPTY, Some(access.wanted))?;
         }
-        self.note_stores();
-        if let Some(remote) = &self.remote {
-            return remote.perform(access, gate);
-        }
-        let (mut staging, mut packed, mut offset) = (Staging::default(), Vec::new(), 0);
-        while offset < len {
-            let piece = access.piece(offset, PIECE);
-            let mut update = |operand: &[u8], result: &mut [u8]| match place.contiguous() {
-                Some(start) => {
-                    // SAFETY: the piece is within the place, and the gate makes it ours.
-                    let elements =
-                        unsafe { std::slice::from_raw_parts_mut(start.add(offset), piece.len()) };
-                    operation.apply(elements, operand, result);
-                }
-                None => {
-                    packed.resize(piece.len(), 0);
-                    place.pack(offset, &mut packed);
-                    operation.apply(&mut packed, operand, result);
-                    if !operation.only_reads() {
-                        place.unpack(offset, &packed);
-                    }
-                }
-            };
-            access.staged(&mut staging, piece.clone(), |operand, result| {
-                gate.exclusive(|| update(operand, result));
-                Ok(true)
-            })?;
-            offset = piece.end;
+        self.perform(access)
+    }
+
+    #[inline(never)]
+    fn perform(&self, access: &Access) -> Result {
+        match &self.reach {
+            Reach::Mapped(part) => update_mapped(access, part),
+            // An active target looks in its mailbox before its epoch ends.
+            Reach::Near(near) => near.perform(access, self.access.load(Relaxed) < DEFERRED),
+            Reach::Far(far) => return far.perform(access),
         }
         Ok(())
+    }
+}
+
+/// It holds the gate for one piece at a time.
+fn update_mapped(access: &Access, part: &Part) {
+    let Access { place, len, given, wanted, operation } = *access;
+    let operation = operation.expect("puts and gets are plain copies");
+    let (mut staged, step) = ([const { Vec::new() }; 3], access.whole(PIECE));
+    for piece in (0..len).step_by(step).map(|start| start..len.min(start + step)) {
+        let [given_room, place_room, wanted_room] = &mut staged;
+        // The standard forbids one buffer for both, but programs do it.
+        let given_start = given.contiguous().filter(|&start| Some(start) != wanted.contiguous());
+        // SAFETY: the program leaves its buffers to us, and the gate makes the place ours.
+        let [operand, elements, result] = unsafe {
+            [
+                bytes_of(given, given_start, &piece, given_room),
+                bytes_of(place, place.contiguous(), &piece, place_room),
+                bytes_of(wanted, wanted.contiguous(), &piece, wanted_room),
+            ]
+        };
+        if given_start.is_none() && !given.is_empty() {
+            given.pack(piece.start, operand);
+        }
+        part.control.gate.exclusive(|| {
+            if place.contiguous().is_some() {
+                return operation.apply(elements, operand, result);
+            }
+            place.pack(piece.start, elements);
+            operation.apply(elements, operand, result);
+            if !operation.only_reads() {
+                place.unpack(piece.start, elements);
+            }
+        });
+        if wanted.contiguous().is_none() {
+            wanted.unpack(piece.start, result);
+        }
+    }
+}
+
+/// A piece of a buffer's own bytes if they have a `start`, and otherwise `room` for it.
+///
+/// # Safety
+/// Nobody else uses the buffer's bytes while the caller does.
+unsafe fn bytes_of<'piece>(
+    buffer: &Buffer,
+    start: Option<*mut u8>,
+    piece: &Range<usize>,
+    room: &'piece mut Vec<u8>,
+) -> &'piece mut [u8] {
+    match start {
+        _ if buffer.is_empty() => &mut [],
+        // SAFETY: the piece is within the buffer; the rest is passed on from the caller.
+        Some(start) => unsafe {
+            std::slice::from_raw_parts_mut(start.add(piece.start), piece.len())
+        },
+        None => {
+            room.resize(piece.len(), 0);
+            room
+        }
     }
 }
 

@@ -18,6 +18,8 @@ pub type Process = u32;
 
 /// Threads on different lanes share no rings, queues or locks.
 pub const LANES: usize = 4;
+/// One more, without rings, that windows use between nodes.
+pub const SERVICE_LANE: usize = LANES;
 
 /// The part of a frame that the protocols above define.
 pub type HeaderBytes = [u8; 28];

@@ -79,6 +79,23 @@ static void atomic_mode(void) {
     MPI_File_close(&file);
 }
 
+/* Neighbours share pages. The file is cut short and grows again between the writes. */
+static void rewritten_slabs(void) {
+    enum { COUNT = 300001 };
+    static int values[COUNT];
+    int next = (rank + 1) % size;
+    open_file("slabs", NEW);
+    for (int round = 0; round < 6; round++) {
+        if (round % 3 == 2) MPI_File_set_size(file, sizeof values * round / 3);
+        for (int i = 0; i < COUNT; i++) values[i] = i * round + rank;
+        CHECK(MPI_File_write_at_all(file, rank * sizeof values, values, COUNT, MPI_INT, &status) == MPI_SUCCESS);
+        CHECK(moved(MPI_INT) == COUNT && ask(MPI_File_get_size) == size * sizeof values);
+        MPI_File_read_at_all(file, next * sizeof values, values, COUNT, MPI_INT, &status);
+        for (int i = 0; i < COUNT; i++) CHECK(values[i] == i * round + next);
+    }
+    MPI_File_close(&file);
+}
+
 static void modes_and_names(void) {
     char text[8] = "";
     CHECK(open_file("ufs:a:b", MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_WRONLY) == MPI_SUCCESS);
@@ -219,5 +236,5 @@ int main(int argc, char **argv) {
     return run_scenario(argv, MPI_THREAD_SINGLE,
                         (struct scenario[]){SCENARIO(shared_pointer), SCENARIO(atomic_mode), SCENARIO(modes_and_names),
                                             SCENARIO(one_rank_errs), SCENARIO(no_room), SCENARIO(beyond_two_gib),
-                                            SCENARIO(handlers), SCENARIO(huge_view)});
+                                            SCENARIO(handlers), SCENARIO(huge_view), SCENARIO(rewritten_slabs)});
 }

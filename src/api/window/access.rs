@@ -46,12 +46,16 @@ fn update(
 }
 
 #[inline(always)]
-fn conclude<A: Abi>(win: &Win, form: Form<A>) -> Result {
-    if let Form::Nonblocking(handle) = form {
-        let request = win.window.comm().channel.lock().request(Some(&win.scope))?;
-        request.settle(Status::default());
-        handle.set(request.0);
+fn conclude<A: Abi>(win: &Win, rank: Arg<Peer>, form: Form<A>) -> Result {
+    let Form::Nonblocking(handle) = form else { return Ok(()) };
+    let request = win.window.comm().channel.lock().request(Some(&win.scope))?;
+    match win.rank(rank)?.and_then(|rank| win.window.targets()[rank].unanswered()) {
+        Some(answers) => {
+            request.run(async { answers.completion().await.map(|()| Status::default()) })
+        }
+        None => request.settle(Status::default()),
     }
+    handle.set(request.0);
     Ok(())
 }
 
@@ -84,7 +88,7 @@ pub fn put<A: Abi>(
         #[inline(always)]
         |target, place| target.put(place, &origin),
     )?;
-    conclude(win, form)
+    conclude(win, target_rank, form)
 }
 
 #[doc(alias = "MPI_Rget")]
@@ -110,7 +114,7 @@ pub fn get<A: Abi>(
         #[inline(always)]
         |target, place| target.get(place, &origin),
     )?;
-    conclude(win, form)
+    conclude(win, target_rank, form)
 }
 
 #[doc(alias = "MPI_Raccumulate")]
@@ -138,7 +142,7 @@ pub fn accumulate<A: Abi>(
         #[inline(always)]
         |target, place| update(target, place, op, &origin, None),
     )?;
-    conclude(win, form)
+    conclude(win, target_rank, form)
 }
 
 #[doc(alias = "MPI_Rget_accumulate")]
@@ -172,7 +176,7 @@ pub fn get_accumulate<A: Abi>(
         #[inline(always)]
         |target, place| update(target, place, op, &origin, Some(&result)),
     )?;
-    conclude(win, form)
+    conclude(win, target_rank, form)
 }
 
 #[inline(always)]

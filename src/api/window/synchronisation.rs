@@ -7,7 +7,7 @@ use crate::api::abi::CEnum;
 use crate::api::args::{Arg, Out, Peer, decode};
 use crate::api::kinds::Group;
 use crate::error::Result;
-use crate::rma::LockKind;
+use crate::rma::{Completion, LockKind};
 use crate::sync::Shared;
 use crate::{c_enum, constant, ensure, error};
 
@@ -86,20 +86,20 @@ pub fn win_unlock_all(win: &Shared<Win>) -> Result {
 #[inline(always)]
 pub fn win_flush(rank: Arg<Peer>, win: &Shared<Win>) -> Result {
     let Some(rank) = win.rank(rank)? else { return Ok(()) };
-    win.window.flush(rank)
+    win.window.flush(Some(rank), Completion::Remote)
 }
 
 pub fn win_flush_all(win: &Shared<Win>) -> Result {
-    win.window.flush_all()
+    win.window.flush(None, Completion::Remote)
 }
 
 #[inline(always)]
 pub fn win_flush_local(rank: Arg<Peer>, win: &Shared<Win>) -> Result {
-    win.rank(rank)?.map_or(Ok(()), |_| win.window.flush_local())
+    win.rank(rank)?.map_or(Ok(()), |rank| win.window.flush(Some(rank), Completion::Local))
 }
 
 pub fn win_flush_local_all(win: &Shared<Win>) -> Result {
-    win.window.flush_local()
+    win.window.flush(None, Completion::Local)
 }
 
 pub fn win_sync(win: &Shared<Win>) -> Result {

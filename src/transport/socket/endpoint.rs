@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixListener;
 use std::sync::{Mutex, OnceLock};
 
@@ -16,7 +16,7 @@ use super::stream::{Inlet, MOST_PAYLOAD, Outlet};
 use super::watcher;
 use crate::os::local;
 use crate::transport::shm::Node;
-use crate::transport::{HeaderBytes, Identity, LANES, Process, Transport};
+use crate::transport::{HeaderBytes, Identity, Process, SERVICE_LANE, Transport};
 
 /// The header of a connection's first frame, whose payload is the sender's identity.
 const GREETING: &HeaderBytes = b"cohort frames, version 1    ";
@@ -40,7 +40,7 @@ pub fn listen(node: &'static Node) -> io::Result<()> {
     let _alone = OPENING.lock().unwrap();
     if !is_listening() {
         watcher::start(node)?;
-        let doors = (0..LANES).map(Door::open).collect::<io::Result<_>>()?;
+        let doors = (0..=SERVICE_LANE).map(Door::open).collect::<io::Result<_>>()?;
         DOORS.get_or_init(|| doors);
     }
     Ok(())
@@ -109,6 +109,11 @@ impl Sockets {
     /// Has the watcher ring our doorbell when [`Self::poll`] has something to do.
     pub fn prepare_to_sleep(&self) {
         watcher::wake_when(&self.door.events, EventFlags::IN);
+    }
+
+    /// Readable when [`Self::poll`] has something to do.
+    pub fn descriptor(&self) -> BorrowedFd<'static> {
+        self.door.events.as_fd()
     }
 
     /// Why `peer` is lost, if it is. If not, [`Self::losses`] will tell when it is.
