@@ -1,5 +1,6 @@
 //! Joining two groups in an intercommunicator, through their leaders.
 
+use std::io;
 use std::iter::once;
 
 use super::{Introduction, collectively, group_of};
@@ -7,10 +8,9 @@ use crate::comm::Comm;
 use crate::datatype::Representation;
 use crate::ensure;
 use crate::error::{Class, Doing, Error, Result};
-use crate::p2p::{Context, node};
-use crate::transport::{
-    Identity, Process, is_foreign, note_representation, representation, socket,
-};
+use crate::p2p::Context;
+use crate::transport::socket::{self, Contact};
+use crate::transport::{Identity, Process, is_foreign, note_representation, representation};
 
 /// How one leader talks to the other.
 pub trait Way {
@@ -38,13 +38,28 @@ pub fn bridge(local: &Comm, leader: usize, way: Option<Result<impl Way>>) -> Res
     let remote = group_of(words[1..].as_chunks().0.iter().map(get_to_know));
     ensure!(!remote.overlaps(local.group()), Comm, "the local and remote groups overlap");
     if remote.processes().chain(local.group().processes()).any(is_foreign) {
-        // Nobody may send until everybody listens.
-        let listening = socket::listen(node()).doing("listen for other jobs");
-        collectively(local, async |call| call.allgather_words(&[0]).await)?;
-        announce(local, leader, &way, |way| way.trade(&[]))?;
-        listening?;
+        trade_contacts(local, leader, &way)?;
     }
     Ok(Comm::new(Context(words[0]), local.group().clone(), Some(remote), local.scope.handler()))
+}
+
+/// Has everybody listen, before anybody sends: for other hosts too if there are any.
+fn trade_contacts<W: Way>(local: &Comm, leader: usize, way: &Result<Option<W>>) -> Result {
+    const CARD: usize = 1 + Contact::WORDS;
+    let trade = |listening: io::Result<()>| {
+        let card: Vec<_> = once(Contact::host()).chain(Contact::own().to_words()).collect();
+        let ours = collectively(local, async |call| call.allgather_words(&card).await)?;
+        let cards = [announce(local, leader, way, |way| way.trade(&ours))?, ours].concat();
+        let cards = cards.as_chunks::<CARD>().0;
+        cards.iter().for_each(|[_, words @ ..]| Contact::from_words(words).remember());
+        let spans_hosts = cards.iter().any(|[host, ..]| *host != card[0]);
+        Ok::<_, Error>((spans_hosts, listening))
+    };
+    let listening = match trade(socket::listen())? {
+        (true, _) => trade(socket::open_network().map(drop))?.1,
+        (false, listening) => listening,
+    };
+    listening.doing("listen for other jobs")
 }
 
 fn describe(member: Process) -> [u64; 3] {

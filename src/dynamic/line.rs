@@ -9,14 +9,14 @@ use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 use crate::construct::Way;
 use crate::error::{Doing, Result};
-use crate::p2p::{node, wait_until};
-use crate::transport::socket::watcher;
+use crate::p2p::wait_until;
+use crate::transport::socket;
 use crate::{ensure, error};
 
 /// Starts every parcel, before its count of words.
 const MARK: u64 = u64::from_le_bytes(*b"cohort/1");
 const WORD: usize = size_of::<u64>();
-/// Enough for a group of 8 million processes.
+/// Enough for a group of 500,000 processes.
 const MOST_WORDS: u64 = 1 << 24;
 
 pub struct Line<S>(S);
@@ -29,10 +29,10 @@ pub(super) fn wait_for<T>(
     mut attempt: impl FnMut() -> io::Result<T>,
 ) -> Result<T> {
     use io::ErrorKind::{Interrupted, WouldBlock};
-    watcher::start(node()).doing("start a thread")?;
+    socket::listen().doing("listen for other jobs")?;
     wait_until(None, || match attempt() {
         Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => {
-            watcher::wake_when(&socket, readiness);
+            socket::wake_when(&socket, readiness);
             patience().err().map(Err)
         }
         outcome => {

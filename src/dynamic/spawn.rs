@@ -1,9 +1,8 @@
 //! Spawning: the launcher starts a new world, which connects to a port of its parents' root.
 
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use super::{Line, accept, close_port, connect, open_port};
+use super::port::{PortLine, accept, close_port, connect, open_port_as_we_listen};
 use crate::comm::Comm;
 use crate::construct::bridge;
 use crate::error::Result;
@@ -12,7 +11,7 @@ use crate::pmi::{Client, stand_in};
 use crate::{ensure, error, job};
 
 /// Starts `programs`, and gives the line to their rank 0.
-pub fn spawn(programs: &[Spawn]) -> Result<Line<UnixStream>> {
+pub fn spawn(programs: &[Spawn]) -> Result<PortLine> {
     let line = match job::launcher().filter(|launcher| launcher.is_ours()) {
         Some(launcher) => spawn_through(launcher, programs),
         None => stand_in::client().and_then(|launcher| spawn_through(&launcher, programs)),
@@ -20,8 +19,8 @@ pub fn spawn(programs: &[Spawn]) -> Result<Line<UnixStream>> {
     line.map_err(|error| error!(Spawn, "{error}"))
 }
 
-fn spawn_through(launcher: &Client, programs: &[Spawn]) -> Result<Line<UnixStream>> {
-    let port = open_port()?;
+fn spawn_through(launcher: &Client, programs: &[Spawn]) -> Result<PortLine> {
+    let port = open_port_as_we_listen()?;
     let line = launcher.spawn(programs, &port).and_then(|()| {
         accept(&port, || {
             ensure!(

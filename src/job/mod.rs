@@ -1,5 +1,6 @@
 //! Joining the job that this process was started in, and leaving it.
 
+mod network;
 mod nodes;
 
 use std::sync::OnceLock;
@@ -8,7 +9,7 @@ use self::nodes::Seat;
 use crate::error::{Doing, Result};
 use crate::os::secret::Secret;
 use crate::transport::shm::Node;
-use crate::transport::{self, Identity, socket};
+use crate::transport::{self, Identity};
 use crate::{coll, p2p, pmi, settings};
 
 const SECRET_KEY: &str = "cohort-secret";
@@ -32,8 +33,10 @@ pub fn join() -> Result<&'static Node> {
     let node = match launcher.filter(|launcher| launcher.size() > 1) {
         Some(launcher) => join_others(launcher)?,
         None => {
-            transport::start(identity(Secret::random().doing("name the job")?, 0), 1, Vec::new());
-            Node::attach(Node::allocate(1)?, 0, vec![0], 1)?
+            let secret = Secret::random().doing("name the job")?;
+            transport::start(identity(secret, 0), 1, Vec::new());
+            let node = Node::attach(Node::allocate(1)?, 0, vec![0], 1)?;
+            network::configure(node, secret).map(|()| node)?
         }
     };
     for (&process, representation) in node.members().iter().zip(node.call_roll()) {
@@ -56,9 +59,9 @@ fn join_others(launcher: &pmi::Client) -> Result<&'static Node> {
     let on_host = if parts > 1 { size } else { members };
     let node = Node::attach(&seat.memory, me.rank, seat.members.clone(), on_host)?;
     transport::start(me, size, if members < size { seat.chart()? } else { Vec::new() });
+    network::configure(node, secret)?;
     if members < size {
-        socket::listen(node).doing("listen for other nodes")?;
-        launcher.barrier()?;
+        network::publish(launcher)?;
     }
     Ok(node)
 }
@@ -76,7 +79,7 @@ fn share_secret(launcher: &pmi::Client) -> Result<Secret> {
 }
 
 pub fn leave() -> Result {
-    p2p::finish_foreign_sends();
+    p2p::leave_other_nodes();
     pmi::stand_in::dismiss();
     launcher().map_or(Ok(()), pmi::Client::finalize)
 }

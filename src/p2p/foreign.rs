@@ -1,7 +1,7 @@
 //! Peers in other jobs. Unlike those of our own, they can end while we go on.
 
 use super::inbound::Inflow;
-use super::lane::{Engine, Lane, Protocol, node};
+use super::lane::{Engine, Protocol};
 use super::matching::Envelope;
 use super::slots::{Index, Undo};
 use super::{Channel, wait_until};
@@ -9,8 +9,8 @@ use crate::error;
 use crate::error::{Error, Result};
 use crate::group::Group;
 use crate::sync::Shared;
-use crate::transport::socket::{Sockets, is_listening};
-use crate::transport::{Identity, LANES, Process, Transport, is_foreign};
+use crate::transport::socket::Sockets;
+use crate::transport::{Identity, Process, is_foreign};
 
 /// A receive that was posted on a channel to another job. It may have been matched since.
 pub struct Awaited {
@@ -29,38 +29,6 @@ fn hopeless(sockets: &mut Sockets, wanted: Envelope, peers: &Group) -> Option<Er
         return lost(sockets, peers.process(wanted.source as usize));
     }
     peers.processes().try_fold(None, |_, peer| lost(sockets, peer).map(Some))?
-}
-
-impl Lane {
-    /// Says whether any of `peers` is on another node, and prepares this lane for that.
-    pub(super) fn reaches_out(&self, index: usize, peers: &Group) -> bool {
-        let reaches_out = is_listening() && peers.processes().any(|peer| !node().holds(peer));
-        if reaches_out {
-            self.engine.lock().transport.far.get_or_insert_with(|| Box::new(Sockets::new(index)));
-        }
-        reaches_out
-    }
-}
-
-fn connected_lanes() -> impl Iterator<Item = &'static Lane> {
-    (0..if is_listening() { LANES } else { 0 }).filter_map(Lane::opened)
-}
-
-pub(super) fn prepare_to_sleep() {
-    for lane in connected_lanes() {
-        lane.engine.lock().transport.far.as_deref().inspect(|far| far.prepare_to_sleep());
-    }
-}
-
-/// Waits until other jobs need nothing more of this process to receive what it has sent.
-pub fn finish_foreign_sends() {
-    let is_sending = |lane: &Lane| {
-        let Engine { transport, protocol } = &*lane.engine.lock();
-        let offered_to = protocol.unaccepted.keys().map(|(peer, _)| peer);
-        protocol.backlog.iter().chain(offered_to).any(|&peer| !node().holds(peer))
-            || transport.far.as_ref().is_some_and(|far| far.is_congested())
-    };
-    wait_until(None, || (!connected_lanes().any(is_sending)).then_some(()));
 }
 
 impl Channel {
@@ -83,30 +51,15 @@ impl Channel {
 }
 
 impl Engine {
-    /// Takes frames from other jobs, and says whether anything happened.
-    #[inline(never)]
-    pub fn drain_foreign(&mut self) -> bool {
-        let Some(far) = &mut self.transport.far else { return false };
-        let polled = far.poll();
-        let (mut moved, mut index) = (matches!(polled, Ok(true)), 0);
-        while let Some(peer) = self.transport.far.as_mut().and_then(|far| far.sender(index)) {
-            moved |= self.drain(peer);
-            index += 1;
-        }
+    /// Fails what waits for the peers that have just been lost.
+    #[cold]
+    pub fn take_losses(&mut self) {
         let Self { transport, protocol } = self;
-        let Some(far) = &mut transport.far else { return moved };
-        if let Err(cause) = polled {
-            let error = error!(Other, "could not take a connection from another job: {cause}");
-            protocol.fail_awaited(|_| Some(error.clone()));
-        }
-        if far.losses.is_empty() {
-            return moved;
-        }
+        let Some(far) = &mut transport.far else { return };
         for peer in std::mem::take(&mut far.losses) {
             lost(far, peer).inspect(|error| protocol.abandon(peer, error));
         }
         protocol.fail_awaited(|awaited| hopeless(far, awaited.envelope, &awaited.peers));
-        true
     }
 
     /// Has the receive at `index`, which has just started, fail when its senders are lost.

@@ -26,10 +26,12 @@ pub enum Kind {
     /// Send only offers, until `Resume`.
     Throttle,
     Resume,
+    /// What a garbled frame decodes to.
+    Unknown,
 }
 
 impl Kind {
-    const ALL: [Self; 11] = {
+    const ALL: [Self; 12] = {
         use Kind::*;
         [
             Eager,
@@ -43,6 +45,7 @@ impl Kind {
             NotCancelled,
             Throttle,
             Resume,
+            Unknown,
         ]
     };
 
@@ -98,7 +101,7 @@ impl Header {
         let narrow = |at: usize| u32::from_le_bytes(*bytes[at..].first_chunk().unwrap());
         let wide = |at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().unwrap());
         Self {
-            kind: Kind::ALL[(wide(20) >> VALUE_BITS) as usize],
+            kind: Kind::ALL[((wide(20) >> VALUE_BITS) as usize).min(Kind::Unknown as usize)],
             envelope: Envelope { context: wide(4), source: narrow(12), tag: narrow(16) },
             value: wide(20) % (1 << VALUE_BITS),
             signature: narrow(0),

@@ -36,6 +36,16 @@ pub enum Inflow {
     Unmatched(Arrival),
 }
 
+impl Inflow {
+    /// The bytes that have yet to come.
+    pub fn missing(&self) -> usize {
+        match self {
+            Self::Matched { received, total, .. } => total - received,
+            Self::Unmatched(arrival) => arrival.header.len() - arrival.data.len(),
+        }
+    }
+}
+
 impl Enveloped for Posted {
     #[inline(always)]
     fn envelope(&self) -> Envelope {
@@ -69,18 +79,23 @@ impl Engine {
             moved |= self.transport.near.peek(peer).is_some() && self.drain(peer);
             index += 1;
         }
-        moved | (self.transport.far.is_some() && self.drain_foreign())
+        moved | (self.transport.far.is_some() && self.drain_remote())
     }
 
     #[inline(never)]
     pub fn drain(&mut self, peer: Process) -> bool {
         let Self { transport, protocol } = self;
         let (mut frames, mut bytes, mut delivered) = (0, 0, false);
+        let is_trusted = transport.is_near(peer);
         while frames < FRAMES_PER_TURN
             && bytes < BYTES_PER_TURN
             && let Some((header, payload)) = transport.peek(peer)
         {
             let header = Header::decode(header);
+            if !is_trusted && !protocol.admits(peer, &header, payload.len()) {
+                transport.far.iter_mut().for_each(|far| far.reject(peer));
+                return true;
+            }
             if header.kind.announces() {
                 let receive = protocol.take_posted(header.envelope);
                 // The caller may well post this one's receive next, which would save a copy.
@@ -229,7 +244,7 @@ impl Protocol {
                 let data = SmallVec::with_capacity(if header.kind == Kind::Offer {
                     0
                 } else {
-                    header.len()
+                    header.len().min(self.eager_limit)
                 });
                 self.keep(Arrival { header: *header, peer, number, data }, payload);
             }
@@ -290,8 +305,8 @@ impl Protocol {
             }
             Kind::Throttle => (peer.throttles_us, peer.allowance) = (true, 0),
             Kind::Resume => peer.throttles_us = false,
-            Kind::Eager | Kind::Synchronous | Kind::Offer => {
-                unreachable!("these announce a message")
+            Kind::Eager | Kind::Synchronous | Kind::Offer | Kind::Unknown => {
+                unreachable!("these announce a message, or are not admitted")
             }
         }
     }

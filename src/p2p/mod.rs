@@ -1,5 +1,6 @@
 //! Point-to-point messages: matching, the eager and rendezvous protocols, requests and progress.
 
+mod admission;
 mod buffered;
 mod channel;
 mod foreign;
@@ -12,6 +13,7 @@ pub mod partitioned;
 mod payload;
 mod port;
 mod progress;
+mod remote;
 mod request;
 mod slots;
 pub mod statistics;
@@ -19,11 +21,11 @@ mod task;
 
 pub use buffered::{Attachment, SendBuffer};
 pub use channel::{Channel, Context, Message, Mode};
-pub use foreign::finish_foreign_sends;
 pub use lane::{node, start};
 pub use payload::fill;
 pub use port::Port;
 pub use progress::{poll_once, set_idle_chore, wait_until, wake_other_threads};
+pub use remote::leave_other_nodes;
 pub use request::{Hooks, Request, State};
 pub use task::{Waiting, block_on, keep_polling};
 

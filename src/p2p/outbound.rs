@@ -4,6 +4,7 @@ use super::header::{Header, Kind};
 use super::inbound::ENVELOPE_COST;
 use super::lane::{Engine, Numbered, Peer, Protocol};
 use super::payload::fill;
+use super::remote::lendable;
 use super::slots::{Index, Slots, Undo};
 use crate::datatype::Buffer;
 use crate::transport::shm::Endpoint;
@@ -149,7 +150,12 @@ impl Engine {
             };
             let write =
                 |payload: &mut [u8]| send.iter().for_each(|(_, data)| fill(payload, data, *sent));
-            let Some(len) = transport.send(process, &header.encode(), len, write) else { break };
+            let data = send.as_ref().filter(|_| len > 0 && !transport.is_near(process));
+            let taken = match (data.and_then(|(_, data)| lendable(data)), &mut transport.far) {
+                (Some(bytes), Some(far)) => far.lend(process, &header.encode(), &bytes[*sent..]),
+                _ => transport.send(process, &header.encode(), len, write),
+            };
+            let Some(len) = taken else { break };
             (moved, *sent, budget) = (true, *sent + len, budget.saturating_sub(len));
             if kind.carries_data() && *sent < total {
                 header.kind = Kind::More;

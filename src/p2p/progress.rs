@@ -103,7 +103,7 @@ impl Waiter {
             if sleeper.has_napped() {
                 node().seats().leave();
             }
-            super::foreign::prepare_to_sleep();
+            super::remote::prepare_to_sleep();
             return sleeper.rest(node().own_doorbell());
         }
         let (start, last) = self.yielding.get_or_insert_with(|| [Instant::now(); 2].into());

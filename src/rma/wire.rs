@@ -16,7 +16,6 @@ use super::host::{Host, Key};
 use super::ledger::Ledger;
 use super::order::PIECE;
 use crate::error::{Doing, Result};
-use crate::job;
 use crate::p2p::{node, wait_until};
 use crate::transport::socket::{self, Sockets};
 use crate::transport::{Process, SERVICE_LANE, Transport};
@@ -47,7 +46,7 @@ pub struct Wire {
 }
 
 pub fn open() -> Result {
-    socket::listen(node()).doing("open a socket for windows")?;
+    socket::listen().doing("open a socket for windows")?;
     WIRE.get_or_init(|| {
         let (ledger, replies, lockers, had_traffic) = Default::default();
         let sockets = Sockets::new(SERVICE_LANE);
@@ -104,7 +103,7 @@ pub fn stand_in() -> (Option<BorrowedFd<'static>>, Option<Duration>) {
     if std::mem::take(&mut wire.had_traffic) & (ATTENTION.swap(0, Relaxed) >= ATTENTIVE) {
         return (None, Some(NAP));
     }
-    (Some(wire.sockets.descriptor()), (!wire.lockers.is_empty()).then_some(LOCK_RETRY))
+    (Some(wire.sockets.prepare_to_sleep()), (!wire.lockers.is_empty()).then_some(LOCK_RETRY))
 }
 
 impl Wire {
@@ -127,9 +126,7 @@ impl Wire {
     }
 
     fn receive(&mut self) -> bool {
-        let mut moved = self.sockets.poll().unwrap_or_else(|error| {
-            job::abort(1, &format!("could not take a connection for a window: {error}"))
-        });
+        let mut moved = self.sockets.poll();
         let mut index = 0;
         while let Some(peer) = self.sockets.sender(index) {
             moved |= self.drain(peer);

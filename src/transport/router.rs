@@ -24,7 +24,7 @@ impl Router {
     }
 
     #[inline(always)]
-    fn is_near(&self, peer: Process) -> bool {
+    pub fn is_near(&self, peer: Process) -> bool {
         self.far.is_none() || self.node.holds(peer)
     }
 

@@ -1,260 +1,209 @@
-//! One lane's connections, and what becomes of them.
+//! One lane's links, and what becomes of them.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::net::UnixListener;
-use std::sync::{Mutex, OnceLock};
+use std::os::fd::{AsFd, BorrowedFd};
 
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use rustix::event::Timespec;
-use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
-use rustix::io::Errno;
+use rustix::event::epoll::{self, EventFlags};
 
-use super::stream::{Inlet, MOST_PAYLOAD, Outlet};
-use super::watcher;
-use crate::os::local;
-use crate::transport::shm::Node;
-use crate::transport::{HeaderBytes, Identity, Process, SERVICE_LANE, Transport};
+use super::call::ENDED;
+use super::link::Link;
+use super::mailbox::Door;
+use super::stream::{GARBLED, MOST_PAYLOAD, Outlet, Spares};
+use super::switchboard;
+use crate::transport::{HeaderBytes, Process, SERVICE_LANE, Transport, is_foreign};
 
-/// The header of a connection's first frame, whose payload is the sender's identity.
-const GREETING: &HeaderBytes = b"cohort frames, version 1    ";
-const ENDED: &str = "it has ended";
-
-/// A lane's listener, and the set of all its descriptors.
-struct Door {
-    listener: UnixListener,
-    events: OwnedFd,
-}
-
-static DOORS: OnceLock<Vec<Door>> = OnceLock::new();
-
-fn address(Identity { job, rank }: Identity, lane: usize) -> String {
-    format!("cohort-{job:016x}-{rank}-{lane}")
-}
-
-/// Lets other jobs reach this process. They take one that does not listen for dead.
-pub fn listen(node: &'static Node) -> io::Result<()> {
-    static OPENING: Mutex<()> = Mutex::new(());
-    let _alone = OPENING.lock().unwrap();
-    if !is_listening() {
-        watcher::start(node)?;
-        let doors = (0..=SERVICE_LANE).map(Door::open).collect::<io::Result<_>>()?;
-        DOORS.get_or_init(|| doors);
-    }
-    Ok(())
-}
-
-#[inline]
-pub fn is_listening() -> bool {
-    DOORS.get().is_some()
-}
-
-impl Door {
-    fn open(lane: usize) -> io::Result<Self> {
-        let listener = local::listen(&address(Identity::own(), lane))?;
-        listener.set_nonblocking(true)?;
-        let door = Self { listener, events: epoll::create(CreateFlags::CLOEXEC)? };
-        door.watch(&door.listener, EventFlags::IN)?;
-        Ok(door)
-    }
-
-    fn watch(&self, socket: impl AsFd, flags: EventFlags) -> Result<(), Errno> {
-        epoll::add(&self.events, &socket, token(&socket), flags)
-    }
-
-    /// An outlet's end is reported in any case.
-    fn watch_for_room(&self, Outlet { socket, is_full, .. }: &Outlet) -> Result<(), Errno> {
-        let flags = if *is_full { EventFlags::OUT } else { EventFlags::empty() };
-        epoll::modify(&self.events, socket, token(socket), flags)
-    }
-}
-
-fn token(socket: impl AsFd) -> EventData {
-    EventData::new_u64(socket.as_fd().as_raw_fd() as u64)
-}
-
-enum Role {
-    /// Its greeting has yet to come.
-    Stranger(Inlet),
-    Inlet(Process),
-    Outlet(Process),
+enum State {
+    Calling,
+    Linked(Box<Link>),
+    /// Nothing more will come, for this reason.
+    Lost(String),
 }
 
 pub struct Sockets {
     lane: usize,
     door: &'static Door,
-    roles: FxHashMap<RawFd, Role>,
-    inlets: IndexMap<Process, Inlet, FxBuildHasher>,
-    /// `None` once the peer takes no more frames.
-    outlets: FxHashMap<Process, Option<Outlet>>,
-    /// Peers that have ended, but whose last frames may still be unread.
-    ending: Vec<Process>,
-    /// Peers from which nothing more will come, and why.
-    lost: FxHashMap<Process, String>,
+    peers: FxHashMap<Process, State>,
+    /// The peers that may have frames to show.
+    senders: Vec<Process>,
     /// The peers that have been lost, or that were sent to in vain, since this was last emptied.
     pub losses: Vec<Process>,
+    /// The header under which a long frame's later pieces show.
+    pub sequel: HeaderBytes,
     scratch: Vec<u8>,
+    spares: Spares,
+}
+
+fn link_in(peers: &mut FxHashMap<Process, State>, peer: Process) -> Option<&mut Link> {
+    if let State::Linked(link) = peers.get_mut(&peer)? { Some(link) } else { None }
 }
 
 impl Sockets {
-    /// Needs [`listen`].
+    /// Needs [`super::listen`]. A process makes one per lane.
     pub fn new(lane: usize) -> Self {
-        let (roles, inlets, outlets, ending, lost, losses, scratch) = Default::default();
-        let door = &DOORS.wait()[lane];
-        Self { lane, door, roles, inlets, outlets, ending, lost, losses, scratch }
+        let (peers, senders, losses, sequel, scratch, spares) = Default::default();
+        Self {
+            lane,
+            door: switchboard::door(lane),
+            peers,
+            senders,
+            losses,
+            sequel,
+            scratch,
+            spares,
+        }
     }
 
-    /// Has the watcher ring our doorbell when [`Self::poll`] has something to do.
-    pub fn prepare_to_sleep(&self) {
-        watcher::wake_when(&self.door.events, EventFlags::IN);
-    }
-
-    /// Readable when [`Self::poll`] has something to do.
-    pub fn descriptor(&self) -> BorrowedFd<'static> {
+    /// Gives a descriptor that becomes readable when [`Self::poll`] has something to do.
+    pub fn prepare_to_sleep(&mut self) -> BorrowedFd<'static> {
         self.door.events.as_fd()
     }
 
     /// Why `peer` is lost, if it is. If not, [`Self::losses`] will tell when it is.
     pub fn loss_of(&mut self, peer: Process) -> Option<&str> {
-        self.dial(peer);
-        self.lost.get(&peer).map(String::as_str)
+        if let State::Lost(reason) = self.state(peer) { Some(reason) } else { None }
     }
 
-    /// Whether a frame has gone only in part, or more are waiting for room.
-    pub fn is_congested(&self) -> bool {
-        self.outlets.values().flatten().any(|outlet| outlet.is_full)
+    fn state(&mut self, peer: Process) -> &mut State {
+        self.peers.entry(peer).or_insert_with(|| {
+            switchboard::call(peer, self.lane);
+            State::Calling
+        })
     }
 
-    /// Serves the sockets that are ready, and says whether there were any.
-    pub fn poll(&mut self) -> io::Result<bool> {
-        let mut events = [MaybeUninit::uninit(); 32];
-        let (ready, _) =
-            match epoll::wait(&self.door.events, &mut events, Some(&Timespec::default())) {
-                Err(Errno::INTR) => return Ok(true),
-                outcome => outcome?,
-            };
-        let mut has_callers = false;
-        for event in &*ready {
-            let descriptor = event.data.u64() as RawFd;
-            has_callers |= descriptor == self.door.listener.as_raw_fd();
-            self.serve(descriptor);
-        }
-        // A peer may have called, sent and ended before we looked.
-        let ending = std::mem::take(&mut self.ending);
-        let answered = if has_callers || !ending.is_empty() { self.answer() } else { Ok(()) };
-        for &peer in &ending {
-            if !self.inlets.contains_key(&peer) {
-                self.lose(peer, ENDED.into());
+    /// Whether no call is under way, and every frame has reached its peer's host, or is not needed there.
+    pub fn is_settled(&self) -> bool {
+        self.peers.values().all(|state| match state {
+            State::Linked(link) => link.inlet.has_farewell || link.is_settled(),
+            State::Calling => false,
+            State::Lost(_) => true,
+        })
+    }
+
+    /// Tells the peers that it is no failure if this process ends now.
+    pub fn say_farewell(&mut self) {
+        self.take_news();
+        self.peers.retain(|_, state| !matches!(state, State::Calling));
+        for state in self.peers.values_mut() {
+            if let State::Linked(link) = state {
+                link.write(Outlet::say_farewell);
             }
         }
-        answered.map(|()| !(ready.is_empty() && ending.is_empty()))
     }
 
-    fn answer(&mut self) -> io::Result<()> {
-        loop {
-            let socket = match local::accept(&self.door.listener) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                outcome => OwnedFd::from(outcome?),
-            };
-            self.door.watch(&socket, EventFlags::IN)?;
-            self.roles.insert(socket.as_raw_fd(), Role::Stranger(Inlet::new(socket)));
-        }
-        let strangers = self.roles.iter().filter(|(_, role)| matches!(role, Role::Stranger(_)));
-        let strangers: Vec<_> = strangers.map(|(&descriptor, _)| descriptor).collect();
-        strangers.into_iter().for_each(|descriptor| self.serve(descriptor));
-        Ok(())
-    }
-
-    fn serve(&mut self, descriptor: RawFd) {
-        match self.roles.get(&descriptor) {
-            Some(Role::Stranger(_)) => self.greet(descriptor),
-            Some(&Role::Inlet(peer)) if !self.inlets[&peer].refill() => {
-                self.lose(peer, ENDED.into())
-            }
-            Some(&Role::Outlet(peer)) => {
-                let Some(Some(outlet)) = self.outlets.get_mut(&peer) else { return };
-                if let Err(error) = outlet.resume().and_then(|()| self.door.watch_for_room(outlet))
-                {
-                    self.give_up(peer, error.into());
+    /// Serves the links that are ready, and says whether anything happened.
+    pub fn poll(&mut self) -> bool {
+        let mut index = 0;
+        while let Some(&peer) = self.senders.get(index) {
+            match link_in(&mut self.peers, peer) {
+                Some(link) if link.inlet.peek().is_some() => index += 1,
+                Some(link) if link.inlet.is_garbled() => self.reject(peer),
+                link => {
+                    link.into_iter().for_each(|link| link.is_listed = false);
+                    self.senders.swap_remove(index);
                 }
             }
-            _ => {}
         }
-    }
-
-    fn greet(&mut self, descriptor: RawFd) {
-        let Some(Role::Stranger(mut inlet)) = self.roles.remove(&descriptor) else { return };
-        let is_open = inlet.refill();
-        let sender = inlet.peek().map(|(header, payload)| {
-            let ([job, rank], []) = payload.as_chunks() else { return None };
-            let words = [job, rank].map(|&word| u64::from_le_bytes(word));
-            let peer = (header == GREETING).then(|| Identity::from_words(&words).process())?;
-            (!self.lost.contains_key(&peer) && !self.inlets.contains_key(&peer)).then_some(peer)
-        });
-        match sender {
-            None if is_open => _ = self.roles.insert(descriptor, Role::Stranger(inlet)),
-            Some(Some(peer)) => {
-                inlet.consume();
-                self.roles.insert(descriptor, Role::Inlet(peer));
-                self.inlets.insert(peer, inlet);
+        let mut events = [MaybeUninit::uninit(); 32];
+        let now = Some(&Timespec::default());
+        // Only a signal can make it fail.
+        let Ok((ready, _)) = epoll::wait(&self.door.events, &mut events, now) else { return true };
+        for event in &*ready {
+            match event.data.u64() {
+                Door::MAILBOX => self.take_news(),
+                peer => self.serve(peer as Process, event.flags),
             }
-            _ => self.close(inlet.socket),
+        }
+        !ready.is_empty()
+    }
+
+    fn take_news(&mut self) {
+        while let Some((identity, socket)) = self.door.mailbox.take() {
+            let peer = identity.process();
+            let link = socket.and_then(|socket| {
+                Link::new(socket, peer, &self.door.events).map_err(|error| error.to_string())
+            });
+            match link {
+                _ if matches!(self.peers.get(&peer), Some(State::Lost(_))) => {}
+                Ok(link) => _ = self.peers.insert(peer, State::Linked(Box::new(link))),
+                Err(reason) => self.lose(peer, reason),
+            }
         }
     }
 
-    fn dial(&mut self, peer: Process) {
-        if self.outlets.contains_key(&peer) {
+    fn serve(&mut self, peer: Process, readiness: EventFlags) {
+        let Some(link) = link_in(&mut self.peers, peer) else { return };
+        if readiness.contains(EventFlags::OUT) {
+            link.write(Outlet::resume);
+        }
+        if readiness == EventFlags::OUT {
             return;
         }
-        let dialled = local::dial(&address(Identity::of(peer), self.lane)).and_then(|socket| {
-            let mut outlet = Outlet::new(socket.into());
-            let name = Identity::own().to_words().map(u64::to_le_bytes);
-            let fill = |payload: &mut [u8]| payload.copy_from_slice(name.as_flattened());
-            outlet.send(&mut self.scratch, GREETING, size_of_val(&name), fill)?;
-            self.door.watch(&outlet.socket, EventFlags::empty())?;
-            Ok(outlet)
-        });
-        match dialled {
-            Ok(outlet) => {
-                self.roles.insert(outlet.socket.as_raw_fd(), Role::Outlet(peer));
-                self.outlets.insert(peer, Some(outlet));
-            }
-            Err(error) => self.give_up(peer, error),
+        if !std::mem::replace(&mut link.is_listed, true) {
+            self.senders.push(peer);
+        }
+        // Only the lane's owner knows where the rest of a long frame belongs.
+        if !link.inlet.is_amid_frame()
+            && let Err(error) = link.inlet.refill(&mut link.pipe, &mut self.spares)
+        {
+            self.break_off(peer, error);
         }
     }
 
-    /// Sending to `peer` has failed.
-    fn give_up(&mut self, peer: Process, error: io::Error) {
-        use ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset};
-        if matches!(error.kind(), BrokenPipe | ConnectionRefused | ConnectionReset) {
-            self.close_outlet(peer);
-            self.ending.push(peer);
+    /// Takes more of a long frame whose pieces have all been consumed. Bytes that have a `place`
+    /// go straight there and are counted; they must have it until they come. Others show as a piece.
+    pub fn continue_frame(&mut self, peer: Process, place: Option<&mut [u8]>) -> usize {
+        let link = link_in(&mut self.peers, peer).filter(|link| link.inlet.is_amid_frame());
+        let Some(Link { inlet, pipe, .. }) = link else { return 0 };
+        let count = match place {
+            Some(place) => inlet.read_into(pipe, place),
+            None => inlet.refill(pipe, &mut self.spares).map(|()| 0),
+        };
+        count.map_err(|error| self.break_off(peer, error)).unwrap_or(0)
+    }
+
+    /// Sends some of `bytes` without copying them first, and gives how many. The others must be
+    /// lent next, from the same place; until then only frames without a payload can be sent.
+    pub fn lend(&mut self, peer: Process, header: &HeaderBytes, bytes: &[u8]) -> Option<usize> {
+        match self.state(peer) {
+            State::Linked(link) => link.write(|outlet, pipe| outlet.lend(pipe, header, bytes)),
+            _ => self.send_in_vain(peer).then_some(bytes.len()),
+        }
+    }
+
+    /// Says whether the frame counts as sent. A rank of our job that is lost either has finished,
+    /// or ends the job.
+    fn send_in_vain(&mut self, peer: Process) -> bool {
+        let is_lost = self.loss_of(peer).is_some();
+        self.losses.extend(is_lost.then_some(peer));
+        is_lost && !is_foreign(peer)
+    }
+
+    /// Ends the link to a peer whose frame makes no sense.
+    pub fn reject(&mut self, peer: Process) {
+        self.lose(peer, GARBLED.into());
+    }
+
+    fn break_off(&mut self, peer: Process, error: io::Error) {
+        use io::ErrorKind::{ConnectionReset, UnexpectedEof};
+        let has_ended = matches!(error.kind(), ConnectionReset | UnexpectedEof);
+        let has_farewell =
+            link_in(&mut self.peers, peer).is_some_and(|link| link.inlet.has_farewell);
+        // The service lane says no farewell.
+        if has_ended && (has_farewell || self.lane == SERVICE_LANE) {
+            self.peers.insert(peer, State::Lost(ENDED.into()));
+            self.losses.push(peer);
         } else {
-            self.lose(peer, error.to_string());
+            self.lose(peer, if has_ended { ENDED.into() } else { error.to_string() });
         }
     }
 
     fn lose(&mut self, peer: Process, reason: String) {
-        self.close_outlet(peer);
-        if let Some(inlet) = self.inlets.swap_remove(&peer) {
-            self.close(inlet.socket);
-        }
-        self.lost.entry(peer).or_insert(reason);
+        switchboard::report_loss(peer, &reason);
+        self.peers.insert(peer, State::Lost(reason));
         self.losses.push(peer);
-    }
-
-    fn close_outlet(&mut self, peer: Process) {
-        if let Some(Some(outlet)) = self.outlets.insert(peer, None) {
-            self.close(outlet.socket);
-        }
-    }
-
-    fn close(&mut self, socket: OwnedFd) {
-        // A copy in a forked child would keep it in the set.
-        let _ = epoll::delete(&self.door.events, &socket);
-        self.roles.remove(&socket.as_raw_fd());
     }
 }
 
@@ -274,29 +223,29 @@ impl Transport for Sockets {
         len: usize,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<usize> {
-        if self.loss_of(peer).is_some() {
-            self.losses.push(peer);
-        }
-        let outlet = self.outlets.get_mut(&peer)?.as_mut().filter(|outlet| !outlet.is_full)?;
         let len = len.min(MOST_PAYLOAD);
-        let mut sent = outlet.send(&mut self.scratch, header, len, fill);
-        if outlet.is_full {
-            sent = self.door.watch_for_room(outlet).and(sent);
-        }
-        sent.map_err(|error| self.give_up(peer, error.into())).ok()?.then_some(len)
+        let is_sent = match link_in(&mut self.peers, peer) {
+            Some(link) => {
+                link.write(|outlet, pipe| outlet.send(pipe, &mut self.scratch, header, len, fill))
+            }
+            None => self.send_in_vain(peer),
+        };
+        is_sent.then_some(len)
     }
 
     #[cold]
     fn peek(&self, peer: Process) -> Option<(&HeaderBytes, &[u8])> {
-        self.inlets.get(&peer)?.peek()
+        let State::Linked(link) = self.peers.get(&peer)? else { return None };
+        link.inlet.peek().map(|piece| (piece.header.unwrap_or(&self.sequel), piece.payload))
     }
 
     #[cold]
     fn consume(&mut self, peer: Process) {
-        self.inlets[&peer].consume();
+        let link = link_in(&mut self.peers, peer).expect("a frame has been shown");
+        link.inlet.consume(&mut self.spares);
     }
 
     fn sender(&mut self, index: usize) -> Option<Process> {
-        self.inlets.get_index(index).map(|(&peer, _)| peer)
+        self.senders.get(index).copied()
     }
 }

@@ -1,10 +1,26 @@
-//! Frames over stream sockets, to the processes of other jobs on this host.
+//! Frames to the processes of other nodes and jobs.
 //!
-//! Each lane has a listener whose address follows from the process's identity. A connection is
-//! made on first use and carries frames one way, so two that cross need no tie-break.
+//! Two processes have one link per lane, made on first use: over a Unix socket between jobs on one
+//! host, and otherwise over TCP. The switchboard, on a thread of its own, makes and answers the
+//! calls, so nothing waits for a peer that computes. Frames never pass through that thread.
 
+mod addresses;
+mod call;
+mod contact;
 mod endpoint;
+mod handshake;
+mod health;
+mod link;
+mod mailbox;
 mod stream;
-pub mod watcher;
+mod switchboard;
+mod watcher;
 
-pub use endpoint::{Sockets, is_listening, listen};
+pub use addresses::Addresses;
+pub use contact::{Contact, Setup, configure};
+pub use endpoint::Sockets;
+pub use mailbox::Mailbox;
+pub use switchboard::{
+    call_port, close_port, is_listening, listen, open_network, open_port, retire,
+};
+pub use watcher::wake_when;
