@@ -1,7 +1,7 @@
 CARGO ?= cargo
 BUILD := $(or $(CARGO_TARGET_DIR),target)/release
 
-.PHONY: all install demo test lint generate clean
+.PHONY: all install demo test many-ranks lint generate clean
 
 all: $(BUILD)/libempty.so
 	$(CARGO) build --release
@@ -24,6 +24,10 @@ demo: all
 test: all test-runners
 	tests/with-tools true
 	$(CARGO) test
+
+many-ranks: all
+	target/prefix/bin/mpicc -O2 -o target/many_ranks tests/programs/many_ranks.c
+	COHORT_NODES=16 MPIEXEC_TIMEOUT=900 target/prefix/bin/mpiexec -n 512 target/many_ranks 64
 
 lint:
 	$(CARGO) fmt --all --check

@@ -12,16 +12,19 @@ pub struct Setting {
     pub name: &'static str,
     pub default: u64,
     pub description: &'static str,
+    /// The names of the values from 0 up, if it is a choice.
+    pub choices: &'static [&'static str],
     /// A value given through `MPI_T`, which beats the environment's.
     pub written: Mutex<Option<u64>>,
 }
 
 macro_rules! settings {
-    ($($name:ident = $default:expr, $description:literal;)*) => {
+    ($($name:ident = $default:expr, $([$($choice:literal),*],)? $description:literal;)*) => {
         $(pub static $name: Setting = Setting {
             name: concat!("COHORT_", stringify!($name)),
             default: $default,
             description: $description,
+            choices: &[$($($choice),*)?],
             written: Mutex::new(None),
         };)*
         pub static ALL: &[&Setting] = &[$(&$name),*];
@@ -41,6 +44,10 @@ settings! {
         "The seconds of silence after which another host counts as lost.";
     SHARED_COLLECTIVES = 1,
         "0 runs every collective over messages instead of shared slots.";
+    COLLECTIVE_ALGORITHM = 0, ["auto", "tree", "doubling", "halving", "ring", "bruck", "direct"],
+        "The algorithm over messages, for the collectives that have it.";
+    COLLECTIVE_RADIX = 0, ["auto", "2", "4", "8", "16"],
+        "The radix of collectives' trees. Any but auto also makes boards use a tree.";
 }
 
 impl Setting {
@@ -51,10 +58,25 @@ impl Setting {
         let text = std::env::var_os(self.name).unwrap_or_default();
         match text.to_string_lossy().trim() {
             "" => Ok(self.default),
-            text => match text.parse() {
+            text if self.choices.is_empty() => match text.parse() {
                 Ok(value) => Ok(value),
                 Err(_) => fail!(Arg, "{} is '{text}', which is not a whole number", self.name),
             },
+            text => match self.choices.iter().position(|it| it.eq_ignore_ascii_case(text)) {
+                Some(index) => Ok(index as u64),
+                None => {
+                    let choices = self.choices.join(", ");
+                    fail!(Arg, "{} is '{text}', which is none of {choices}", self.name)
+                }
+            },
+        }
+    }
+
+    /// As it is written in the environment, if it is a value that the setting can have.
+    pub fn spelling(&self, value: u64) -> Option<String> {
+        match self.choices {
+            [] => Some(value.to_string()),
+            choices => choices.get(value as usize).map(|&choice| choice.into()),
         }
     }
 }

@@ -10,12 +10,11 @@ use super::abi::{Abi, CEnum};
 use super::args::{Handle, Out};
 use super::extensions::asynchronous;
 use super::kinds::{Comm, Kind, Object, SELF, WORLD};
-use crate::coll::Barrier;
 use crate::error::{Error, Result};
 use crate::group::Group;
 use crate::p2p::{Context, node, statistics, wait_until};
 use crate::sync::{Shared, set_threaded, threaded};
-use crate::{VERSION, c_enum, ensure, error, job, os, settings, transport};
+use crate::{VERSION, c_enum, coll, ensure, error, job, os, settings, transport};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
@@ -179,7 +178,7 @@ pub fn finalize() -> Result {
     let [ours, all] = [SELF, WORLD].map(|id| predefined(id).attributes.clear(id));
     asynchronous::finish_all();
     // Until all have arrived, a rank may still need us to finish or cancel a message.
-    let outcome = ours.and(all).and(predefined(WORLD).team.run(&Barrier));
+    let outcome = ours.and(all).and(coll::finalize(&predefined(WORLD).team));
     PHASE.store(FINALIZED, Release);
     USERS.fetch_sub(1, AcqRel);
     if SESSION_HOLDER.get().is_some() {

@@ -73,9 +73,10 @@ fn vector_instructions() -> &'static str {
 
 fn settings() -> Rows {
     let rows = settings::ALL.iter().flat_map(|setting| {
+        let spelling = |value| setting.spelling(value).unwrap_or_default();
         let value = match setting.value() {
-            Ok(value) if value == setting.default => value.to_string(),
-            Ok(value) => format!("{value} (default {})", setting.default),
+            Ok(value) if value == setting.default => spelling(value),
+            Ok(value) => format!("{} (default {})", spelling(value), spelling(setting.default)),
             Err(error) => error.to_string(),
         };
         [(setting.name, value), ("", setting.description.into())]

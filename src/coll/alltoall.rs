@@ -1,8 +1,6 @@
 //! All-to-all. With blocks of one size, every rank knows the number of rounds and it uses the board.
 
-use std::ops::Range;
-
-use super::board::{Pieces, Posts, Rounds};
+use super::board::{Members, Pieces, Posts, Rounds};
 use super::{Blocks, Call, Collective, Kind, Signature, choose};
 use crate::p2p::fill;
 
@@ -21,11 +19,9 @@ impl Collective for Alltoall {
         let (send, receive) = (self.send.as_ref().unwrap_or(&self.receive), &self.receive);
         let (me, ranks) = (call.rank(), call.size());
         call.accepts_short = receive.is_listed();
-        if call.has_board()
-            && !call.team.is_inter()
-            && let Some(piece) = choose::piece_for_each(ranks, send.len(me), 1)
+        if call.seat_among(ranks).is_some() && !call.team.is_inter() && choose::fits_board(ranks, 1)
         {
-            let pieces = Pieces::new(send.len(me), piece);
+            let pieces = Pieces::new(send.len(me), choose::piece_for_each(ranks, send.len(me), 1));
             call.circulate(Transpose { send, receive, pieces, me, ranks }).await;
             if self.send.is_some() {
                 call.copy_own(&send.get(me), &receive.get(me));
@@ -70,8 +66,8 @@ impl Rounds for Transpose<'_> {
         }
     }
 
-    fn sources(&self) -> Range<usize> {
-        0..self.ranks
+    fn sources(&self) -> Members {
+        Members::of(0..self.ranks)
     }
 
     fn expected(&self, source: usize) -> usize {

@@ -34,6 +34,24 @@ impl Blocks {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn longest(&self) -> usize {
+        match self {
+            Self::Alike(blocks) | Self::Listed(blocks) => {
+                blocks.iter().map(Buffer::len).max().unwrap_or(0)
+            }
+            Self::Regular { first, .. } => first.len(),
+        }
+    }
+
+    /// The blocks of all `ranks` as one run of bytes, if that is how they lie.
+    pub(super) fn joined(&self, ranks: usize) -> Option<Buffer> {
+        let Self::Regular { first, stride } = self else { return None };
+        let start = first.contiguous().filter(|_| *stride == first.len() as isize)?;
+        // SAFETY: whoever made the blocks has one for every rank.
+        Some(unsafe { Buffer::bytes(start, ranks * first.len()) })
+    }
+
     pub(super) fn is_listed(&self) -> bool {
         matches!(self, Self::Listed(_))
     }

@@ -1,17 +1,75 @@
 //! The one pattern behind every shared-memory collective: in each round, post a piece and read
 //! the pieces of others.
 
+use std::iter::empty;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
+use super::call::Transfers;
+use super::circle::powers;
 use super::signature::Terms;
-use super::team::{BOARDS_ALLOWED, BoardState};
-use super::{Call, Kind, Signature, choose};
+use super::team::{BoardState, OPENING};
+use super::watch::{Trouble, Watch};
+use super::{Call, Signature, choose};
 use crate::datatype::Packed;
+use crate::error;
 use crate::error::Result;
-use crate::fail;
 use crate::p2p::node;
 use crate::transport::shm::{Board, Notice, Stamp};
+
+/// What a member declares when it leaves with an error, of which there will be news.
+pub(super) const FAILED: Signature = Signature(u32::MAX);
+
+/// Evenly spaced members of a board.
+#[derive(Clone, Copy)]
+pub(super) struct Members {
+    first: usize,
+    stride: usize,
+    pub count: usize,
+}
+
+impl Members {
+    #[inline(always)]
+    pub fn of(range: Range<usize>) -> Self {
+        Self { first: range.start, stride: 1, count: range.len() }
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: usize) -> usize {
+        self.first + index * self.stride
+    }
+}
+
+/// One member's part in one step of bringing all members' posts together.
+#[derive(Clone, Copy)]
+pub(super) struct Tier {
+    pub posts: bool,
+    pub sources: Members,
+}
+
+impl Tier {
+    /// The last step, in which `root` or everyone reads the members that are `stride` apart.
+    #[inline(always)]
+    pub fn top((members, me): (usize, usize), stride: usize, root: Option<usize>) -> Self {
+        let count = if root.is_none_or(|root| root == me) { members.div_ceil(stride) } else { 0 };
+        let posts = me % stride == 0 && root != Some(me);
+        Self { posts, sources: Members { first: 0, stride, count } }
+    }
+
+    /// The steps of a tree, in each of which the first of `radix` members reads the others.
+    pub fn of_tree(seat: (usize, usize), radix: usize, root: Option<usize>) -> Vec<Self> {
+        let ((members, me), mut tiers) = (seat, Vec::new());
+        for stride in powers(radix, members) {
+            let first = me - me % (stride * radix);
+            let count = if first == me { (members - me).div_ceil(stride).min(radix) } else { 0 };
+            let posts = first != me && me % stride == 0;
+            tiers.push(match stride * radix < members {
+                true => Self { posts, sources: Members { first, stride, count } },
+                false => Self::top(seat, stride, root),
+            });
+        }
+        tiers
+    }
+}
 
 /// One rank's part in the rounds.
 pub(super) trait Rounds: Send {
@@ -20,8 +78,8 @@ pub(super) trait Rounds: Send {
     fn total(&self) -> Option<usize>;
     fn len(&self, round: usize) -> usize;
     fn fill(&self, round: usize, shared: &mut [u8]);
-    /// The ranks whose notices we read. Our own rank is skipped.
-    fn sources(&self) -> Range<usize>;
+    /// The members whose notices we read. Our own is skipped.
+    fn sources(&self) -> Members;
     /// The size that `source` should announce.
     fn expected(&self, source: usize) -> usize;
     fn consume(&mut self, round: usize, posts: Posts);
@@ -39,50 +97,76 @@ impl<'board> Posts<'board> {
 }
 
 impl Call<'_> {
-    /// The same on every rank.
+    /// Our seat on the board, if there is one for that many ranks: all, or those on our node. They
+    /// agree on this.
     #[inline(always)]
-    pub(super) fn has_board(&self) -> bool {
-        matches!(self.board, Some(BoardState::Open(_)))
+    pub(super) fn seat_among(&self, ranks: usize) -> Option<(usize, usize)> {
+        let Some(BoardState::Open(board)) = &self.board else { return None };
+        Some(board.seat()).filter(|&(members, _)| members == ranks)
     }
 
+    /// The node's leader claims the panels and tells the others. That message belongs to no call,
+    /// so ranks agree on the board even if they disagree on their first call.
     pub(super) async fn open_board(&mut self) -> BoardState {
+        const UNHEARD: u64 = u64::MAX;
         const NONE: u32 = u32::MAX;
-        let (team, size) = (self.team, self.size());
-        if size == 1 || team.local.spans_nodes {
+        let (team, neighbours) = (self.team, self.team.neighbours());
+        let (size, tag) = (neighbours.size, team.first_tag + OPENING);
+        if size == 1 || !choose::boards_allowed() {
             return BoardState::Unavailable;
         }
-        // Persistent collectives can be many, and must not starve communicators.
-        let spare = if team.is_persistent { 0.5 } else { 0.0 };
-        let claims = self.rank() == 0 && BOARDS_ALLOWED.load(Relaxed);
-        let claimed = claims.then(|| Board::claim(node(), size, spare)).flatten();
-        let panels =
-            Packed::from_words(claimed.unwrap_or(vec![NONE; size]).into_iter().map(u64::from));
-        // Ranks of an intercommunicator that only stand by do not know which call this is.
-        let signature =
-            std::mem::replace(&mut self.ticket.signature, Signature::of(Kind::Construct));
-        self.broadcast_by_messages(&panels.whole(), 0).await;
-        self.ticket.signature = signature;
-        if panels.words().any(|panel| panel == NONE.into()) {
-            return BoardState::Unavailable;
+        let mut transfers = Transfers::new();
+        let (panels, started);
+        if neighbours.me == 0 {
+            // Persistent collectives can be many, and must not starve communicators.
+            let claimed = Board::claim(node(), size, if team.is_persistent { 0.5 } else { 0.0 });
+            panels =
+                Packed::from_words(claimed.unwrap_or(vec![NONE; size]).into_iter().map(u64::from));
+            let sends = neighbours.others().map(|place| (neighbours.rank(place), panels.whole()));
+            started = self.start(&team.local, tag, sends, empty(), &mut transfers);
+        } else {
+            panels = Packed::from_words(vec![UNHEARD; size]);
+            let mut port = team.local.lock();
+            started = port.request(None).map(|request| {
+                port.start_receive(request, Some(neighbours.rank(0)), Some(tag), panels.whole());
+                transfers.push((request, None));
+            });
         }
-        let members = panels.words().map(|panel| panel as u32).zip(team.group().processes());
-        // SAFETY: rank 0 claimed the panels for this team, and each rank opens them once.
-        BoardState::Open(Box::new(unsafe { Board::open(node(), members, self.rank()) }))
+        self.note(started);
+        self.complete(&transfers).await;
+        match panels.words().next() {
+            Some(UNHEARD) => return BoardState::Unopened,
+            Some(panel) if panel == NONE.into() => return BoardState::Unavailable,
+            _ => {}
+        }
+        let processes = (0..size).map(|place| team.group().process(neighbours.rank(place)));
+        let members = panels.words().map(|panel| panel as u32).zip(processes);
+        // SAFETY: the leader claimed the panels for this team, and each member opens them once.
+        BoardState::Open(Box::new(unsafe { Board::open(node(), members, neighbours.me) }))
     }
 
-    /// Needs [`Self::has_board`].
+    /// Needs a seat.
     #[inline(always)]
     pub(super) async fn circulate(&mut self, rounds: impl Rounds) {
-        let (terms, me, ranks, lane) =
-            (self.terms(), self.rank(), self.size(), self.team.local.lane);
+        let (terms, watch, lane) = (self.terms(), self.watch(), self.team.local.lane);
         let (Some(BoardState::Open(board)), None) = (&mut self.board, &self.error) else { return };
         if !self.stamp.is_opening() {
             // A call of many phases would otherwise run out of slots.
             board.release(self.stamp.previous());
         }
         let (first, count, glances) = (self.stamp, rounds.count(), self.waiting.glances());
-        let mut circulation =
-            Circulation { board, rounds, terms, first, me, glances, posted: 0, round: 0, heard: 0 };
+        let mut circulation = Circulation {
+            board,
+            rounds,
+            terms,
+            watch,
+            first,
+            glances,
+            declared: false,
+            posted: 0,
+            round: 0,
+            heard: 0,
+        };
         let mut outcome = Ok(());
         while outcome.is_ok() && circulation.round < count {
             outcome = self
@@ -94,7 +178,9 @@ impl Call<'_> {
                 )
                 .await;
         }
-        if outcome.is_ok() && circulation.rounds.sources().len() == ranks {
+        let (Members { stride, count: heard, .. }, (members, _)) =
+            (circulation.rounds.sources(), circulation.board.seat());
+        if outcome.is_ok() && stride * heard >= members {
             circulation.board.note_all_present(first);
         }
         drop(circulation);
@@ -108,9 +194,10 @@ struct Circulation<'board, R> {
     board: &'board mut Board,
     rounds: R,
     terms: Terms,
+    watch: Watch<'board>,
     first: Stamp,
-    me: usize,
     glances: usize,
+    declared: bool,
     posted: usize,
     round: usize,
     /// How many of this round's sources have been checked.
@@ -120,10 +207,10 @@ struct Circulation<'board, R> {
 impl<R: Rounds> Circulation<'_, R> {
     /// Gives `None` when it has to wait.
     #[inline(always)]
-    fn finish_round(&mut self) -> Result<Option<()>> {
+    fn finish_round(&mut self) -> Result<Option<()>, Trouble> {
         let (count, stamp) = (self.rounds.count(), self.first.after(self.round));
         if let Some(total) = self.rounds.total() {
-            let notice = Notice { total, signature: self.terms.signature.bits };
+            let notice = Notice { total, signature: self.terms.signature.0 };
             let due = if count == 1 { 1 } else { count.min(self.round + choose::lead()) };
             while self.posted < due {
                 let (rounds, round) = (&self.rounds, self.posted);
@@ -139,19 +226,21 @@ impl<R: Rounds> Circulation<'_, R> {
                 self.posted += 1;
             }
             if self.posted <= self.round {
-                return Ok(None);
+                return self.watch.look().map(|()| None);
             }
         }
-        let sources = self.rounds.sources();
-        for source in sources.start + self.heard..sources.end {
-            if source != self.me {
-                let Some(notice) = self.notice(source, stamp)? else { return Ok(None) };
-                self.terms.check(
-                    source,
-                    notice.signature,
-                    notice.total,
-                    self.rounds.expected(source),
-                )?;
+        let (sources, (_, me)) = (self.rounds.sources(), self.board.seat());
+        while self.heard < sources.count {
+            let source = sources.get(self.heard);
+            if source != me {
+                let Some(Notice { total, signature }) = self.notice(source, stamp)? else {
+                    return Ok(None);
+                };
+                let (theirs, expected) = (Signature(signature), self.rounds.expected(source));
+                if !self.terms.accept(theirs, total, expected) {
+                    let rank = self.watch.team.neighbours().rank(source);
+                    return Err(self.terms.objection(rank, theirs, total, expected).into());
+                }
             }
             self.heard += 1;
         }
@@ -164,21 +253,38 @@ impl<R: Rounds> Circulation<'_, R> {
     }
 
     #[inline(always)]
-    fn notice(&mut self, source: usize, stamp: Stamp) -> Result<Option<Notice>> {
+    fn notice(&mut self, source: usize, stamp: Stamp) -> Result<Option<Notice>, Trouble> {
         self.board.linger(source, stamp, self.glances);
         if let Some((notice, _)) = self.board.read(source, stamp) {
             return Ok(Some(notice));
         }
         // The wait has turned out long, and from now on it must make progress too.
         self.glances = self.glances.min(16);
-        if self.board.has_left(source, stamp) && self.board.read(source, stamp).is_none() {
-            fail!(
-                Other,
-                "rank {source} left this collective early: its call, root or length differs"
-            );
+        if !std::mem::replace(&mut self.declared, true) {
+            self.board.declare_waiting(stamp, self.terms.signature.0);
         }
-        Ok(None)
+        check_on(self.board, source, stamp, self.watch).map(|()| None)
     }
+}
+
+/// Fails if `source` will never post at `stamp`.
+#[inline(never)]
+fn check_on(board: &Board, source: usize, stamp: Stamp, watch: Watch) -> Result<(), Trouble> {
+    watch.look()?;
+    let has_left = board.has_left(source, stamp);
+    let declared = board.declared(source, stamp).map(Signature);
+    let differs = declared.filter(|&theirs| theirs != watch.signature);
+    if declared == Some(FAILED)
+        || !has_left && differs.is_none()
+        || board.read(source, stamp).is_some()
+    {
+        return Ok(());
+    }
+    let (rank, call) = (watch.team.neighbours().rank(source), watch.signature.name());
+    Err(Trouble::Ours(match differs {
+        Some(theirs) => watch.signature.objection(rank, theirs),
+        None => error!(Other, "rank {rank} has gone on while this rank waits for it in {call}"),
+    }))
 }
 
 /// A length cut into pieces, of which there is at least one.
@@ -192,6 +298,12 @@ impl Pieces {
     #[inline(always)]
     pub fn new(len: usize, size: usize) -> Self {
         Self { size, count: if len <= size { 1 } else { len.div_ceil(size) } }
+    }
+
+    /// The last piece is short, or empty, so that ranks whose lengths differ differ in some piece.
+    #[inline(always)]
+    pub fn ending_short(len: usize, size: usize) -> Self {
+        Self { size, count: if len < size { 1 } else { len / size + 1 } }
     }
 
     /// Where `reader`'s piece starts in a post that has one for each rank but the poster.

@@ -1,10 +1,12 @@
 //! Barrier and broadcast.
 
-use std::iter::{once, successors};
-use std::ops::Range;
+use std::iter::{empty, once};
 
-use super::board::{Pieces, Posts, Rounds};
-use super::{Call, Collective, Kind, Root, Signature, choose};
+use super::board::{Members, Pieces, Posts, Rounds, Tier};
+use super::choose::{self, Algorithm, Plan, Task};
+use super::circle::{Circle, powers};
+use super::halving::Block;
+use super::{Call, Collective, Kind, Root, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::p2p::fill;
 
@@ -17,10 +19,9 @@ impl Collective for Barrier {
 
     #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
-        if call.has_board() {
-            call.circulate(Attendance(call.size())).await;
-        } else {
-            Box::pin(call.barrier_by_messages()).await;
+        match call.seat_among(call.size()) {
+            Some(seat) => call.attend(seat, None).await,
+            None => Box::pin(call.barrier_by_levels()).await,
         }
         if call.team.is_inter() {
             Box::pin(call.trade_words(&[], 0)).await;
@@ -28,7 +29,7 @@ impl Collective for Barrier {
     }
 }
 
-struct Attendance(usize);
+struct Attendance(Tier);
 
 impl Rounds for Attendance {
     fn count(&self) -> usize {
@@ -36,7 +37,7 @@ impl Rounds for Attendance {
     }
 
     fn total(&self) -> Option<usize> {
-        Some(0)
+        self.0.posts.then_some(0)
     }
 
     fn len(&self, _round: usize) -> usize {
@@ -45,8 +46,8 @@ impl Rounds for Attendance {
 
     fn fill(&self, _round: usize, _shared: &mut [u8]) {}
 
-    fn sources(&self) -> Range<usize> {
-        0..self.0
+    fn sources(&self) -> Members {
+        self.0.sources
     }
 
     fn expected(&self, _source: usize) -> usize {
@@ -63,7 +64,11 @@ pub struct Broadcast {
 
 impl Collective for Broadcast {
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Broadcast).rooted(self.root)
+        Signature::of(Kind::Broadcast).rooted(self.root).sized(self.buffer.len())
+    }
+
+    fn may_use_board(&self) -> bool {
+        self.root.needs_local_group()
     }
 
     #[inline(always)]
@@ -72,10 +77,14 @@ impl Collective for Broadcast {
         let root = match self.root {
             Root::Local(root) => root,
             Root::Bystander => return,
-            Root::Me => return Box::pin(call.send(other_group, 0, buffer)).await,
+            Root::Me => {
+                return Box::pin(call.exchange(other_group, once((0, buffer.clone())), empty()))
+                    .await;
+            }
             Root::Remote(root) => {
                 if call.rank() == 0 {
-                    Box::pin(call.receive(other_group, root, buffer)).await;
+                    Box::pin(call.exchange(other_group, empty(), once((root, buffer.clone()))))
+                        .await;
                 }
                 0
             }
@@ -109,8 +118,8 @@ impl Rounds for Announcement<'_> {
         fill(shared, self.buffer, round * self.pieces.size);
     }
 
-    fn sources(&self) -> Range<usize> {
-        self.root..self.root + 1
+    fn sources(&self) -> Members {
+        Members::of(self.root..self.root + 1)
     }
 
     fn expected(&self, _source: usize) -> usize {
@@ -126,69 +135,125 @@ impl Rounds for Announcement<'_> {
 }
 
 impl Call<'_> {
+    /// Returns on `root`, or on every member, once all the board's members have come.
+    #[inline(always)]
+    async fn attend(&mut self, seat: (usize, usize), root: Option<usize>) {
+        let Some(radix) = choose::board_radix(seat.0, 0) else {
+            return self.circulate(Attendance(Tier::top(seat, 1, root))).await;
+        };
+        Box::pin(async {
+            for tier in Tier::of_tree(seat, radix, root) {
+                self.circulate(Attendance(tier)).await;
+            }
+        })
+        .await;
+    }
+
+    async fn barrier_by_levels(&mut self) {
+        let levels = self.team.levels();
+        match self.seat_among(levels.node.size) {
+            Some(seat) => self.attend(seat, Some(0)).await,
+            None => self.disseminate(levels.node).await,
+        }
+        if levels.leads() {
+            self.disseminate(levels.leaders).await;
+        }
+        self.broadcast_in_node(levels.node, &Packed::scratch(0), 0).await;
+    }
+
+    /// Each round doubles the ranks that one has heard of.
+    async fn disseminate(&mut self, circle: Circle<'_>) {
+        for distance in powers(2, circle.size) {
+            let [to, from] = [distance, circle.size - distance]
+                .map(|step| once((circle.rank(circle.me + step), Buffer::EMPTY)));
+            self.exchange(&self.team.local, to, from).await;
+        }
+    }
+
     #[inline(always)]
     pub(super) async fn broadcast(&mut self, buffer: &Buffer, root: usize) {
-        if !self.has_board() {
-            return Box::pin(self.broadcast_by_messages(buffer, root)).await;
+        match self.seat_among(self.size()) {
+            Some((_, me)) => self.announce(buffer, root, me).await,
+            None => Box::pin(self.broadcast_by_levels(buffer, root)).await,
         }
+    }
+
+    #[inline(always)]
+    async fn announce(&mut self, buffer: &Buffer, root: usize, me: usize) {
         let pieces = Pieces::new(buffer.len(), choose::piece(buffer.len()));
-        self.circulate(Announcement { buffer, pieces, root, is_root: self.rank() == root }).await;
+        self.circulate(Announcement { buffer, pieces, root, is_root: me == root }).await;
     }
 
-    /// Down a binomial tree.
-    pub(super) async fn broadcast_by_messages(&mut self, buffer: &Buffer, root: usize) {
-        let (team, size) = (self.team, self.size());
-        let place = (self.rank() + size - root) % size;
-        let reach = if place == 0 { size.next_power_of_two() } else { 1 << place.trailing_zeros() };
-        if place > 0 {
-            self.receive(&team.local, (place - reach + root) % size, buffer).await;
-        }
-        let children = (0..reach.ilog2())
-            .rev()
-            .map(|level| place + (1 << level))
-            .filter(|&child| child < size);
-        let transfers = self.launch(
-            &team.local,
-            children.map(|child| ((child + root) % size, buffer.clone())),
-            None.into_iter(),
-        );
-        self.complete(&transfers).await;
-    }
-
-    /// By dissemination: each round doubles the ranks that one has heard of.
-    async fn barrier_by_messages(&mut self) {
-        let (team, rank, size, nothing) = (self.team, self.rank(), self.size(), Packed::scratch(0));
-        for distance in successors(Some(1), |distance| Some(2 * distance)) {
-            if distance >= size {
-                break;
+    async fn broadcast_by_levels(&mut self, buffer: &Buffer, root: usize) {
+        let (levels, is_root) = (self.team.levels(), self.rank() == root);
+        let (home, place) = levels.locate(root);
+        let leaders = levels.leaders.starting_at(home);
+        let plan = choose::plan(Task::Broadcast, leaders.size, buffer.len(), 1);
+        let data = if is_root { Packed::reading(buffer) } else { Packed::writing(buffer) };
+        let segments = Pieces::ending_short(data.len, plan.segment);
+        for round in 0..segments.count {
+            let segment = data.view(segments.of(data.len, round));
+            // The root's node has the data first, unless its leader can send it off before that.
+            let leader_has_it = leaders.me > 0 || place == 0;
+            if !leader_has_it {
+                self.broadcast_in_node(levels.node, &segment, place).await;
             }
-            let (to, from) = ((rank + distance) % size, (rank + size - distance) % size);
-            self.exchange(&team.local, once((to, nothing.whole())), once((from, nothing.whole())))
-                .await;
+            if levels.leads() {
+                self.broadcast_among(leaders, plan, &segment).await;
+            }
+            if leader_has_it {
+                self.broadcast_in_node(levels.node, &segment, 0).await;
+            }
+        }
+        if !is_root && self.error.is_none() {
+            data.deliver(buffer);
         }
     }
 
-    /// On an intercommunicator, trades rank 0's data for that of the other group's rank 0.
-    pub(super) async fn trade_leaders(&mut self, ours: &Buffer, theirs: &Buffer) {
-        if self.rank() == 0 {
-            self.exchange(self.team.partners(), once((0, ours.clone())), once((0, theirs.clone())))
-                .await;
+    pub(super) async fn broadcast_in_node(&mut self, node: Circle<'_>, data: &Packed, root: usize) {
+        match self.seat_among(node.size) {
+            Some(_) => self.announce(&data.whole(), root, node.me).await,
+            None => {
+                self.broadcast_down_tree(node.starting_at(root), Plan::WITHIN_NODE.radix, data)
+                    .await
+            }
         }
     }
 
-    /// Gives every rank the `count` words that the other group's rank 0 holds.
-    pub async fn trade_words(&mut self, ours: &[u64], count: usize) -> Vec<u64> {
-        let (ours, theirs) =
-            (Packed::from_words(ours.iter().copied()), Packed::from_words(vec![0; count]));
-        self.trade_leaders(&ours.whole(), &theirs.whole()).await;
-        self.broadcast(&theirs.whole(), 0).await;
-        theirs.words().collect()
+    /// From the circle's first place, as is the next.
+    async fn broadcast_among(&mut self, circle: Circle<'_>, plan: Plan, data: &Packed) {
+        match plan.algorithm {
+            Algorithm::Halving => self.broadcast_by_halving(Block::of(circle, 1), data).await,
+            Algorithm::Ring => {
+                let next = Some(circle.me + 1).filter(|&next| next < circle.size);
+                self.pass_on(circle, circle.me.checked_sub(1), next.as_slice(), data).await;
+            }
+            _ => self.broadcast_down_tree(circle, plan.radix, data).await,
+        }
     }
 
-    /// Gives every rank of the local group `root`'s words. All must pass equally many.
-    pub async fn broadcast_words(&mut self, words: &[u64], root: usize) -> Vec<u64> {
-        let words = Packed::from_words(words.iter().copied());
-        self.broadcast(&words.whole(), root).await;
-        words.words().collect()
+    pub(super) async fn broadcast_down_tree(
+        &mut self,
+        circle: Circle<'_>,
+        radix: usize,
+        data: &Packed,
+    ) {
+        self.pass_on(circle, circle.parent(radix), &circle.children(radix), data).await;
+    }
+
+    /// The last of `to` has the most ranks behind it, and is served first.
+    async fn pass_on(
+        &mut self,
+        circle: Circle<'_>,
+        from: Option<usize>,
+        to: &[usize],
+        data: &Packed,
+    ) {
+        if let Some(from) = from {
+            self.receive(circle.rank(from), data.whole()).await;
+        }
+        let sends = to.iter().rev().map(|&place| (circle.rank(place), data.whole()));
+        let transfers = self.launch(&self.team.local, sends, empty());
+        self.complete(&transfers).await;
     }
 }

@@ -5,12 +5,15 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use smallvec::SmallVec;
 
+use super::board::FAILED;
+use super::news::source;
 use super::signature::Terms;
-use super::team::BoardState;
-use super::{Team, Ticket};
+use super::team::{BoardState, Ticket};
+use super::watch::{Trouble, Watch};
+use super::{Signature, Team, audit};
 use crate::datatype::Buffer;
-use crate::error::{Error, Result};
-use crate::p2p::{Channel, Mode, Origin, Request, Status, Waiting};
+use crate::error::{Class, Error, Result};
+use crate::p2p::{Channel, Mode, Request, Status, Waiting};
 use crate::transport::Transport;
 use crate::transport::shm::{Endpoint, Stamp};
 
@@ -22,17 +25,17 @@ pub struct Call<'team> {
     pub(super) board: Option<&'team mut BoardState>,
     /// The next free step on the board.
     pub(super) stamp: Stamp,
-    /// Gather, scatter and the v forms let a block be shorter than its place, as other MPIs do.
     pub(super) accepts_short: bool,
     pub(super) error: Option<Error>,
 }
 
-/// Requests under way, with the size that a receive expects.
-pub(super) type Transfers = SmallVec<[(Request, Option<usize>); 4]>;
+/// A request under way, with the size that a receive expects.
+type Transfer = (Request, Option<usize>);
+pub(super) type Transfers = SmallVec<[Transfer; 4]>;
 
 impl<'team> Call<'team> {
     /// Waits for the call's turn, if it takes one. The first to take one opens the board.
-    pub async fn enter(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Self {
+    pub(super) async fn enter(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Self {
         let mut call =
             waiting.until(team.local.lane, || Self::in_turn(team, ticket, waiting)).await;
         if let Some(BoardState::Unopened) = call.board {
@@ -59,20 +62,25 @@ impl<'team> Call<'team> {
         }
         // SAFETY: it is our turn until we finish.
         let board = ticket.turn.map(|_| unsafe { &mut *team.board.get() });
-        let stamp = Stamp::opening(ticket.turn.unwrap_or(0));
+        // By number, so that ranks stay in step even if only some of them use the board.
+        let stamp = Stamp::opening(ticket.number);
         Some(Self { team, ticket, waiting, board, stamp, accepts_short: false, error: None })
     }
 
     #[inline(always)]
-    pub fn finish(mut self) -> Result {
-        if let Some(turn) = self.ticket.turn {
+    pub(super) fn finish(mut self) -> Result {
+        let Ticket { signature, number, turn, .. } = self.ticket;
+        if let Some(turn) = turn {
             self.leave_board();
             self.team.current_turn.store(turn + 1, Release);
+        }
+        if let Some(account) = self.team.account.as_ref().filter(|_| signature.is_one_way()) {
+            account.record(number, signature);
         }
         self.error.map_or(Ok(()), Err)
     }
 
-    /// After an error, what the call's steps deliver is not to be trusted.
+    /// After an error, the call's steps deliver nothing.
     pub fn outcome_so_far(&self) -> Result {
         self.error.clone().map_or(Ok(()), Err)
     }
@@ -80,22 +88,33 @@ impl<'team> Call<'team> {
     #[inline(always)]
     fn leave_board(&mut self) {
         if let Some(BoardState::Open(board)) = self.board {
+            let signature = if self.error.is_some() { FAILED } else { self.ticket.signature };
+            board.declare(self.stamp, signature.0);
             board.release(self.stamp.end_of_turn());
         }
     }
 
-    /// Keeps the first error. Later board steps are skipped, and later messages carry the news.
+    /// Keeps the first error. The lane must not be locked.
     #[inline(always)]
-    pub(super) fn note(&mut self, outcome: Result) {
-        if let Err(error) = outcome {
-            self.fail(error);
+    pub(super) fn note(&mut self, outcome: Result<(), impl Into<Trouble>>) {
+        if let Err(trouble) = outcome {
+            self.fail(trouble.into());
         }
     }
 
     #[cold]
-    fn fail(&mut self, error: Error) {
-        self.error.get_or_insert(error);
-        self.ticket.signature = self.ticket.signature.failed();
+    fn fail(&mut self, trouble: Trouble) {
+        if self.error.is_some() {
+            return;
+        }
+        self.error = Some(match trouble {
+            Trouble::Heard(error) => error,
+            Trouble::Ours(error) => {
+                self.watch().tell_all(&error);
+                error
+            }
+        });
+        audit::waive();
         self.leave_board();
     }
 
@@ -109,22 +128,23 @@ impl<'team> Call<'team> {
         self.team.size
     }
 
-    /// The other ranks, starting after ours so that not everyone addresses the same one first.
-    #[inline(always)]
-    pub(super) fn others(&self) -> impl Iterator<Item = usize> + Clone + use<> {
-        (self.rank() + 1..self.size()).chain(0..self.rank())
-    }
-
-    /// What this call expects of others.
     #[inline(always)]
     pub(super) fn terms(&self) -> Terms {
         Terms { signature: self.ticket.signature, accepts_short: self.accepts_short }
     }
 
     #[inline(always)]
+    pub(super) fn watch(&self) -> Watch<'team> {
+        Watch { team: self.team, tag: self.ticket.tag, signature: self.ticket.signature }
+    }
+
+    #[inline(always)]
     fn check_received(&self, status: &Status, expected: usize) -> Result {
-        let Origin::Rank { rank, .. } = status.origin else { return Ok(()) };
-        self.terms().check(rank as usize, status.signature, status.bytes, expected)
+        let (terms, theirs) = (self.terms(), Signature(status.signature));
+        match terms.accept(theirs, status.bytes, expected) {
+            true => Ok(()),
+            false => Err(terms.objection(source(status), theirs, status.bytes, expected)),
+        }
     }
 
     /// Starts messages to and from ranks of `channel`.
@@ -132,74 +152,122 @@ impl<'team> Call<'team> {
     pub(super) fn launch(
         &mut self,
         channel: &Channel,
-        sends: impl Iterator<Item = (usize, Buffer)>,
-        receives: impl Iterator<Item = (usize, Buffer)>,
+        sends: impl IntoIterator<Item = (usize, Buffer)>,
+        receives: impl IntoIterator<Item = (usize, Buffer)>,
     ) -> Transfers {
-        let (tag, signature) = (self.ticket.tag, self.ticket.signature.bits);
-        let (mut transfers, mut port) = (Transfers::new(), channel.lock());
-        for (dest, buffer) in sends {
-            if !port.send_at_once(dest, tag, signature, &buffer) {
-                let request = port.request(None).map(|request| {
-                    port.start_send(request, Mode::Standard, dest, tag, signature, &buffer);
-                    transfers.push((request, None));
-                });
-                self.note(request);
-            }
-        }
-        for (source, buffer) in receives {
-            let expected = buffer.len();
-            let quick = self.waiting == Waiting::InPlace && expected <= Endpoint::WHOLE;
-            let outcome =
-                match quick.then(|| port.receive_at_once(Some(source), Some(tag), &buffer)) {
-                    Some(Some(status)) => self.check_received(&status, expected),
-                    _ => port.request(None).map(|request| {
-                        port.start_receive(request, Some(source), Some(tag), buffer);
-                        transfers.push((request, Some(expected)));
-                    }),
-                };
+        let mut transfers = Transfers::new();
+        if self.error.is_none() {
+            let outcome = self.start(channel, self.ticket.tag, sends, receives, &mut transfers);
             self.note(outcome);
         }
         transfers
     }
 
     #[inline(always)]
-    pub(super) async fn complete(&mut self, transfers: &Transfers) {
+    pub(super) fn start(
+        &self,
+        channel: &Channel,
+        tag: u32,
+        sends: impl IntoIterator<Item = (usize, Buffer)>,
+        receives: impl IntoIterator<Item = (usize, Buffer)>,
+        transfers: &mut Transfers,
+    ) -> Result {
+        let (signature, mut port) = (self.ticket.signature.0, channel.lock());
+        for (dest, buffer) in sends {
+            if !port.send_at_once(dest, tag, signature, &buffer) {
+                let request = port.request(None)?;
+                port.start_send(request, Mode::Standard, dest, tag, signature, &buffer);
+                transfers.push((request, None));
+            }
+        }
+        for (source, buffer) in receives {
+            let expected = buffer.len();
+            let quick = self.waiting == Waiting::InPlace && expected <= Endpoint::WHOLE;
+            match quick.then(|| port.receive_at_once(Some(source), Some(tag), &buffer)) {
+                Some(Some(status)) => self.check_received(&status, expected)?,
+                _ => {
+                    let request = port.request(None)?;
+                    port.start_receive(request, Some(source), Some(tag), buffer);
+                    transfers.push((request, Some(expected)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// After an error, it cancels what it can.
+    #[inline(always)]
+    pub(super) async fn complete(&mut self, transfers: &[Transfer]) {
+        let watch = self.watch();
         for &(request, expected) in transfers {
+            if self.error.is_none() {
+                let ended = || {
+                    if request.is_pending() { watch.look().err().map(Err) } else { Some(Ok(())) }
+                };
+                let outcome = self.waiting.until(request.lane(), ended).await;
+                self.note(outcome);
+            }
+            if self.error.is_some() && request.is_pending() {
+                self.note(request.cancel());
+                self.waiting.until(request.lane(), || (!request.is_pending()).then_some(())).await;
+            }
             let mut status = Status::default();
-            let outcome = request.completion(self.waiting, &mut status).await;
-            self.note(outcome.and_then(|()| {
-                expected.map_or(Ok(()), |bytes| self.check_received(&status, bytes))
-            }));
+            let outcome = request.finish(&mut status);
+            // A truncated message may be one of another call, which is the better thing to say.
+            let expected = expected.filter(|_| self.error.is_none());
+            self.note(match (outcome, expected) {
+                (Ok(()), Some(bytes)) => self.check_received(&status, bytes),
+                (Err(error), Some(_)) => Err(self.explain(error, &status)),
+                (outcome, None) => outcome,
+            });
+        }
+    }
+
+    #[cold]
+    fn explain(&self, error: Error, status: &Status) -> Error {
+        let (ours, theirs) = (self.ticket.signature, Signature(status.signature));
+        match error.class() == Class::Truncate && !ours.differs_only_in_length(theirs) {
+            true => ours.objection(source(status), theirs),
+            false => error,
         }
     }
 
     pub(super) async fn exchange(
         &mut self,
         channel: &Channel,
-        sends: impl Iterator<Item = (usize, Buffer)>,
-        receives: impl Iterator<Item = (usize, Buffer)>,
+        sends: impl IntoIterator<Item = (usize, Buffer)>,
+        receives: impl IntoIterator<Item = (usize, Buffer)>,
     ) {
         let transfers = self.launch(channel, sends, receives);
         self.complete(&transfers).await;
     }
 
-    pub(super) async fn send(&mut self, channel: &Channel, dest: usize, buffer: &Buffer) {
-        self.exchange(channel, once((dest, buffer.clone())), empty()).await;
+    /// Within the local group, as are the next two.
+    pub(super) async fn send(&mut self, dest: usize, buffer: Buffer) {
+        self.exchange(&self.team.local, once((dest, buffer)), empty()).await;
     }
 
-    pub(super) async fn receive(&mut self, channel: &Channel, source: usize, buffer: &Buffer) {
-        self.exchange(channel, empty(), once((source, buffer.clone()))).await;
+    pub(super) async fn receive(&mut self, source: usize, buffer: Buffer) {
+        self.exchange(&self.team.local, empty(), once((source, buffer))).await;
+    }
+
+    pub(super) async fn swap(&mut self, partner: usize, ours: Buffer, theirs: Buffer) {
+        self.exchange(&self.team.local, once((partner, ours)), once((partner, theirs))).await;
+    }
+
+    /// Checks the length of a block from `rank` that was no message of its own.
+    #[inline(always)]
+    pub(super) fn check_block(&mut self, rank: usize, bytes: usize, expected: usize) {
+        let terms = self.terms();
+        if !terms.accept(terms.signature, bytes, expected) {
+            self.fail(terms.objection(rank, terms.signature, bytes, expected).into());
+        }
     }
 
     /// Copies a rank's block to itself, under the rules for a message.
     #[inline(always)]
     pub(super) fn copy_own(&mut self, from: &Buffer, to: &Buffer) {
         to.copy_from(from);
-        self.note(self.terms().check(
-            self.rank(),
-            self.ticket.signature.bits,
-            from.len(),
-            to.len(),
-        ));
+        self.check_block(self.rank(), from.len(), to.len());
     }
 }

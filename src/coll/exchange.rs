@@ -1,11 +1,13 @@
 //! Collectives in which each block has one sender and one receiver, and ranks need not know the
 //! sizes of blocks that are not theirs. A message takes such a block through shared memory as
-//! directly as a board would.
+//! directly as a board would. Among many ranks on several nodes, short blocks are relayed.
 
 use std::iter::empty;
 
-use super::{Blocks, Call, Collective, Kind, Root, Signature};
+use super::choose::{self, Algorithm};
+use super::{Blocks, Call, Collective, Kind, Root, Signature, Team};
 use crate::datatype::{Buffer, Packed};
+use crate::p2p::Channel;
 
 /// A gather, or with `SCATTERS` the same backwards.
 pub struct Rooted<const SCATTERS: bool> {
@@ -23,19 +25,21 @@ impl<const SCATTERS: bool> Collective for Rooted<SCATTERS> {
 
     async fn run(&self, call: &mut Call<'_>) {
         call.accepts_short = true;
-        let partners = call.team.partners();
+        let partners = self.channel(call.team);
+        let ranks = if self.root == Root::Me { partners.peers.size() } else { call.size() };
+        let spans_nodes = !matches!(self.root, Root::Local(_)) || partners.spans_nodes;
+        if let Some(relaying) = choose::relaying(Algorithm::Tree, ranks, spans_nodes) {
+            return Box::pin(call.relay_rooted(relaying, self)).await;
+        }
         let transfers = match (&self.blocks, &self.block, self.root) {
-            (Some(blocks), own, _) => {
-                let messages = call.with_partners(blocks);
+            (Some(blocks), ..) => {
+                let messages = call.with_peers(partners, blocks);
                 let transfers = if SCATTERS {
                     call.launch(partners, messages, empty())
                 } else {
                     call.launch(partners, empty(), messages)
                 };
-                if let Some(own) = own {
-                    let place = &blocks.get(call.rank());
-                    if SCATTERS { call.copy_own(place, own) } else { call.copy_own(own, place) }
-                }
+                self.copy_own(call);
                 transfers
             }
             (None, Some(block), Root::Local(root) | Root::Remote(root)) => {
@@ -50,6 +54,22 @@ impl<const SCATTERS: bool> Collective for Rooted<SCATTERS> {
         };
         if !transfers.is_empty() {
             call.complete(&transfers).await;
+        }
+    }
+}
+
+impl<const SCATTERS: bool> Rooted<SCATTERS> {
+    /// The root may be in the local group of an intercommunicator too, for a step of another call.
+    #[inline(always)]
+    pub(super) fn channel<'team>(&self, team: &'team Team) -> &'team Channel {
+        if matches!(self.root, Root::Local(_)) { &team.local } else { team.partners() }
+    }
+
+    #[inline(always)]
+    pub(super) fn copy_own(&self, call: &mut Call<'_>) {
+        if let (Some(blocks), Some(own)) = (&self.blocks, &self.block) {
+            let place = &blocks.get(call.rank());
+            if SCATTERS { call.copy_own(place, own) } else { call.copy_own(own, place) }
         }
     }
 }
@@ -86,14 +106,16 @@ impl Collective for Exchange {
 }
 
 impl Call<'_> {
-    /// Each partner with its block, starting after our rank so that ranks spread their attention.
+    /// Each other rank of `channel` with its block, starting after our rank so that ranks spread
+    /// their attention.
     #[inline(always)]
-    pub(super) fn with_partners<'a>(
+    pub(super) fn with_peers<'a>(
         &self,
+        channel: &Channel,
         blocks: &'a Blocks,
     ) -> impl Iterator<Item = (usize, Buffer)> + use<'a> {
-        let (rank, size) = (self.rank(), self.team.partners().peers.size());
-        let turn = if self.team.is_inter() {
+        let (rank, size) = (self.rank(), channel.peers.size());
+        let turn = if channel.peers.rank().is_none() {
             rank % size..rank % size + size
         } else {
             rank + 1..rank + size
@@ -109,22 +131,26 @@ impl Call<'_> {
 
     /// Without `send`, the blocks are exchanged in place.
     pub(super) async fn alltoall_by_messages(&mut self, send: Option<&Blocks>, receive: &Blocks) {
-        let (team, receives) = (self.team, self.with_partners(receive));
-        let Some(send) = send else {
-            let copies: Vec<_> = self
-                .with_partners(receive)
-                .map(|(rank, block)| (rank, Packed::copy_of(&block)))
-                .collect();
-            let transfers = self.launch(
-                &team.local,
-                copies.iter().map(|(rank, copy)| (*rank, copy.whole())),
-                receives,
-            );
-            return self.complete(&transfers).await;
+        let (team, partners, me) = (self.team, self.team.partners(), self.rank());
+        let (copies, in_place): (Vec<_>, _);
+        let sent = match send {
+            Some(send) => send,
+            None => {
+                let block = |rank| if rank == me { Buffer::EMPTY } else { receive.get(rank) };
+                copies = (0..self.size()).map(|rank| Packed::copy_of(&block(rank))).collect();
+                in_place = Blocks::Listed(copies.iter().map(Packed::whole).collect());
+                &in_place
+            }
         };
-        let transfers = self.launch(team.partners(), self.with_partners(send), receives);
-        if !team.is_inter() {
-            self.copy_own(&send.get(self.rank()), &receive.get(self.rank()));
+        let relaying = choose::relaying(Algorithm::Bruck, self.size(), team.local.spans_nodes);
+        let (sends, receives) =
+            (self.with_peers(partners, sent), self.with_peers(partners, receive));
+        let transfers = match relaying.filter(|_| !team.is_inter()) {
+            Some(relaying) => Box::pin(self.relay_to_all(relaying, sent, receive)).await,
+            None => self.launch(partners, sends, receives),
+        };
+        if send.is_some() && !team.is_inter() {
+            self.copy_own(&sent.get(me), &receive.get(me));
         }
         self.complete(&transfers).await;
     }

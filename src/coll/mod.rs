@@ -1,35 +1,51 @@
 //! Collective operations. Each algorithm is one `async fn`, which serves all three forms of a call.
+//!
+//! Ranks on one node meet on a board. Between nodes, and wherever there is no board, a `Circle` of
+//! ranks runs the algorithm over messages that `choose` picks.
 
 mod allgather;
 mod alltoall;
+mod audit;
 mod blocks;
 mod board;
 mod broadcast;
 mod call;
 mod choose;
+mod circle;
 mod exchange;
-mod fold;
+mod halving;
+pub mod news;
+mod nodes;
 mod reduce;
-mod scan;
+mod relay;
 mod signature;
 mod team;
+mod watch;
+mod words;
 
 pub use allgather::Allgather;
 pub use alltoall::Alltoall;
+pub use audit::finalize;
 pub use blocks::Blocks;
 pub use broadcast::{Barrier, Broadcast};
 pub use call::Call;
+pub use choose::configure;
 pub use exchange::{Exchange, Rooted};
-pub use reduce::{Allreduce, Bounds, Operands, Reduce, ReduceScatter};
-pub use scan::Scan;
+pub use reduce::{Allreduce, Bounds, Operands, Reduce, ReduceScatter, Scan};
 pub use signature::{Kind, Signature};
-pub use team::{Team, Ticket, configure};
+pub use team::{Team, Turn};
 
 /// One rank's part in a collective operation, with its arguments checked.
 pub trait Collective: Send + Sync + 'static {
     fn signature(&self) -> Signature;
 
-    /// Errors are left in `call`, so that a rank can finish its steps and keep others from hanging.
+    /// The same on all ranks of the local group.
+    #[inline(always)]
+    fn may_use_board(&self) -> bool {
+        self.signature().may_use_board()
+    }
+
+    /// An error is left in `call`, whose later steps then do nothing.
     fn run(&self, call: &mut Call) -> impl Future<Output = ()> + Send;
 }
 
@@ -41,4 +57,12 @@ pub enum Root {
     /// On an intercommunicator: another rank of our group is.
     Bystander,
     Remote(usize),
+}
+
+impl Root {
+    /// In the root's group of an intercommunicator, the other ranks need not even know the call.
+    #[inline(always)]
+    fn needs_local_group(self) -> bool {
+        !matches!(self, Self::Me | Self::Bystander)
+    }
 }

@@ -1,42 +1,44 @@
-//! What a communicator's collectives share: channels, an order, and a board.
+//! What a communicator's collectives share: channels, an order, nodes, and a board.
 
 use std::cell::UnsafeCell;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::{Call, Collective, Signature};
+use super::audit::Account;
+use super::circle::Circle;
+use super::nodes::{Levels, Nodes};
+use super::{Call, Collective, Kind, Signature};
 use crate::error::Result;
 use crate::group::Group;
 use crate::p2p::{Channel, Context, Request, Status, Waiting, block_on};
-use crate::settings;
 use crate::sync::Shared;
 use crate::transport::shm::Board;
 
 /// Blocking calls count through one range of this many tags, and nonblocking calls through the next.
-/// Each persistent collective has a single tag after those.
-const TAGS: u32 = 1 << 29;
-
-pub(super) static BOARDS_ALLOWED: AtomicBool = AtomicBool::new(true);
-
-pub fn configure() -> Result {
-    BOARDS_ALLOWED.store(settings::SHARED_COLLECTIVES.value()? != 0, Relaxed);
-    Ok(())
-}
+/// Each persistent collective has a single tag in the third.
+const TAGS: u32 = 1 << 28;
+/// Added to a call's tag, for news of an error in it.
+pub(super) const NEWS: u32 = 4 * TAGS;
+/// Added to a team's first tag, for the message that opens its board.
+pub(super) const OPENING: u32 = 8 * TAGS;
 
 pub struct Team {
     pub(super) local: Channel,
     pub(super) remote: Option<Channel>,
     pub(super) size: usize,
-    first_tag: u32,
+    pub(super) first_tag: u32,
     /// A persistent collective has a team to itself.
     pub(super) is_persistent: bool,
+    /// `None` if the local group is on one node.
+    nodes: Option<Shared<OnceLock<Nodes>>>,
+    pub(super) account: Option<Account>,
     nonblocking: OnceLock<Shared<Self>>,
     calls: Counter,
     forks: Counter,
     turns: Counter,
     pub(super) current_turn: AtomicU64,
-    /// Belongs to the call whose turn it is.
+    /// That of the ranks on our node. It belongs to the call whose turn it is.
     pub(super) board: UnsafeCell<BoardState>,
 }
 
@@ -64,12 +66,31 @@ impl Counter {
     }
 }
 
-/// A call's place in its team's order. Whoever takes one must enter the call, once.
+/// A call's place in its team's order. Whoever takes one must perform the call, once.
 #[derive(Clone, Copy)]
-pub struct Ticket {
-    pub(super) signature: Signature,
-    pub(super) tag: u32,
-    pub(super) turn: Option<u64>,
+pub(super) struct Ticket {
+    pub signature: Signature,
+    pub number: u64,
+    pub tag: u32,
+    /// Its place among the calls that may use the board.
+    pub turn: Option<u64>,
+}
+
+/// A place among a team's calls, for steps of the library's own. Whoever takes one must run it.
+pub struct Turn(Shared<Team>, Ticket);
+
+impl Turn {
+    pub fn take(team: &Shared<Team>, kind: Kind) -> Self {
+        Self(team.clone(), team.ticket(Signature::of(kind), true))
+    }
+
+    pub async fn run<T>(
+        self,
+        waiting: Waiting,
+        steps: impl AsyncFnOnce(&mut Call) -> T,
+    ) -> Result<T> {
+        self.0.perform(self.1, waiting, steps).await
+    }
 }
 
 impl Team {
@@ -81,17 +102,26 @@ impl Team {
     ) -> Self {
         let remote =
             remote.map(|remote| Channel::new(context.for_remote_collectives(), rank, remote));
-        Self::over(Channel::new(context.for_collectives(), rank, group), remote, 0)
+        let local = Channel::new(context.for_collectives(), rank, group);
+        let nodes = local.spans_nodes.then(|| Shared::new(OnceLock::new()));
+        Self::over(local, remote, nodes, 0)
     }
 
-    fn over(local: Channel, remote: Option<Channel>, first_tag: u32) -> Self {
+    fn over(
+        local: Channel,
+        remote: Option<Channel>,
+        nodes: Option<Shared<OnceLock<Nodes>>>,
+        first_tag: u32,
+    ) -> Self {
         let (nonblocking, calls, forks, turns, current_turn, board) = Default::default();
         Self {
             size: local.peers.size(),
+            account: Account::open(&local, first_tag).filter(|_| remote.is_none()),
             local,
             remote,
             first_tag,
             is_persistent: first_tag >= 2 * TAGS,
+            nodes,
             nonblocking,
             calls,
             forks,
@@ -102,7 +132,8 @@ impl Team {
     }
 
     fn twin(&self, first_tag: u32) -> Shared<Self> {
-        Shared::new(Self::over(self.local.clone(), self.remote.clone(), first_tag))
+        let Self { local, remote, nodes, .. } = self;
+        Shared::new(Self::over(local.clone(), remote.clone(), nodes.clone(), first_tag))
     }
 
     /// Nonblocking calls keep an order of their own. The standard asks for one order, but MPICH
@@ -132,36 +163,70 @@ impl Team {
     }
 
     #[inline(always)]
-    pub fn ticket(&self, signature: Signature) -> Ticket {
-        let tag =
-            self.first_tag + if self.is_persistent { 0 } else { self.calls.next() as u32 % TAGS };
-        Ticket { signature, tag, turn: signature.takes_turn().then(|| self.turns.next()) }
+    pub(super) fn everyone(&self) -> Circle<'_> {
+        Circle::all(self.size, self.rank())
+    }
+
+    /// For calls that cannot run on one board. On one node, they are flat.
+    pub(super) fn levels(&self) -> Levels<'_> {
+        match &self.nodes {
+            Some(nodes) => Levels::on(nodes.get_or_init(|| Nodes::of(self.group())), self.rank()),
+            None => Levels::flat(self.everyone()),
+        }
+    }
+
+    /// The ranks on our node, in the order of the board's members.
+    pub(super) fn neighbours(&self) -> Circle<'_> {
+        if self.nodes.is_some() { self.levels().node } else { self.everyone() }
     }
 
     #[inline(always)]
-    async fn perform(
+    fn ticket(&self, signature: Signature, takes_turn: bool) -> Ticket {
+        let number = self.calls.next();
+        let tag = self.first_tag + if self.is_persistent { 0 } else { number as u32 % TAGS };
+        Ticket { signature, number, tag, turn: takes_turn.then(|| self.turns.next()) }
+    }
+
+    #[inline(always)]
+    fn ticket_for(&self, collective: &impl Collective) -> Ticket {
+        self.ticket(collective.signature(), collective.may_use_board())
+    }
+
+    #[inline(always)]
+    async fn perform<T>(
         &self,
         ticket: Ticket,
         waiting: Waiting,
-        collective: &impl Collective,
-    ) -> Result {
+        steps: impl AsyncFnOnce(&mut Call) -> T,
+    ) -> Result<T> {
         let mut call = match Call::enter_at_once(self, ticket, waiting) {
             Some(call) => call,
             None => Box::pin(Call::enter(self, ticket, waiting)).await,
         };
-        collective.run(&mut call).await;
-        call.finish()
+        let value = steps(&mut call).await;
+        call.finish().map(|()| value)
+    }
+
+    /// Runs steps of the library's own as one blocking collective.
+    pub fn collectively<T>(
+        &self,
+        kind: Kind,
+        steps: impl AsyncFnOnce(&mut Call) -> T,
+    ) -> Result<T> {
+        block_on(self.perform(self.ticket(Signature::of(kind), true), Waiting::InPlace, steps))
     }
 
     #[inline(always)]
     pub fn run(&self, collective: &impl Collective) -> Result {
-        block_on(self.perform(self.ticket(collective.signature()), Waiting::InPlace, collective))
+        let steps = async |call: &mut Call| collective.run(call).await;
+        block_on(self.perform(self.ticket_for(collective), Waiting::InPlace, steps))
     }
 
     pub fn start(team: &Shared<Self>, collective: Shared<impl Collective>, request: Request) {
-        let (team, ticket) = (team.clone(), team.ticket(collective.signature()));
+        let (team, ticket) = (team.clone(), team.ticket_for(&*collective));
         request.run(async move {
-            team.perform(ticket, Waiting::InTask, &*collective).await.map(|()| Status::default())
+            let steps = async move |call: &mut Call| collective.run(call).await;
+            team.perform(ticket, Waiting::InTask, steps).await.map(|()| Status::default())
         });
     }
 

@@ -8,7 +8,9 @@ use crate::comm::Comm;
 use crate::datatype::Representation;
 use crate::ensure;
 use crate::error::{Class, Doing, Error, Result};
+use crate::group::Group;
 use crate::p2p::Context;
+use crate::sync::Shared;
 use crate::transport::socket::{self, Contact};
 use crate::transport::{Identity, Process, is_foreign, note_representation, representation};
 
@@ -20,6 +22,41 @@ pub trait Way {
 impl Way for (Introduction, Process) {
     fn trade(&self, words: &[u64]) -> Result<Vec<u64>> {
         self.0.trade(self.1, words)
+    }
+}
+
+/// What a leader's arguments say of the other leader.
+pub struct Counterpart {
+    pub process: Result<Process>,
+    pub introduction: Result<Introduction>,
+    /// Who it might be, if they name nobody.
+    pub candidates: Shared<Group>,
+}
+
+/// As [`bridge`], through an introduction. The other group hears of our bad arguments too.
+pub fn meet(
+    local: &Comm,
+    leader: Result<usize>,
+    other: impl FnOnce() -> Counterpart,
+) -> Result<Comm> {
+    let outcome = match leader {
+        Ok(leader) => bridge(local, leader, (local.rank() == leader).then(|| other().way(local))),
+        Err(error) => {
+            // Any of us may be the one that the other leader waits for.
+            other().process.into_iter().for_each(|process| Introduction::refuse(process, &error));
+            Err(error)
+        }
+    };
+    outcome.inspect_err(|_| Introduction::count_failure())
+}
+
+impl Counterpart {
+    fn way(self, local: &Comm) -> Result<(Introduction, Process)> {
+        let process = self.process.inspect_err(|error| {
+            let outsiders = self.candidates.difference(local.group());
+            outsiders.for_each(|process| Introduction::refuse(process, error));
+        })?;
+        Ok((self.introduction.inspect_err(|error| Introduction::refuse(process, error))?, process))
     }
 }
 

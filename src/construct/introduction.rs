@@ -1,13 +1,28 @@
 //! Messages between processes that are about to make a communicator, addressed by process.
 
+use std::collections::BTreeSet;
 use std::hash::Hasher;
 
 use super::group_of;
+use crate::coll::news;
 use crate::comm::Comm;
-use crate::datatype::Buffer;
-use crate::error::Result;
+use crate::datatype::Packed;
+use crate::error::{Error, Result};
+use crate::fail;
 use crate::p2p::{Channel, Context, MAX_TAG, Mode, Status};
+use crate::sync::Lock;
 use crate::transport::{Identity, Process};
+
+/// A leader with a bad argument may not know who waits for it, and so refuses all who might. Each
+/// process counts its failures to make an intercommunicator, and a refusal holds only for those who
+/// have had as many as its sender. So it does not spoil a later attempt.
+struct Attempts {
+    failures: u32,
+    /// Who was refused at which count. What they sent then is void.
+    refused: BTreeSet<(Process, u32)>,
+}
+
+static ATTEMPTS: Lock<Attempts> = Lock::new(Attempts { failures: 0, refused: BTreeSet::new() });
 
 pub struct Introduction {
     context: Context,
@@ -35,38 +50,75 @@ impl Introduction {
         Channel::new(self.context.for_sender(sender), 0, group_of([peer]))
     }
 
-    pub fn send(&self, to: Process, words: &[u64]) -> Result {
-        self.send_during(to, words, || Ok(()))
+    /// For the attempt that is under way. No program can name its tag.
+    fn refusals() -> Self {
+        Self::new(Context::INTRODUCTIONS, MAX_TAG + 1 + ATTEMPTS.lock().failures % MAX_TAG)
     }
 
+    pub(super) fn refuse(leader: Process, reason: &Error) {
+        let refusals = Self::refusals();
+        news::tell(&refusals.channel(leader, Identity::own()), 0, refusals.tag, reason);
+        let attempts = &mut *ATTEMPTS.lock();
+        attempts.refused.insert((leader, attempts.failures));
+    }
+
+    pub(super) fn count_failure() {
+        ATTEMPTS.lock().failures += 1;
+    }
+
+    pub fn send(&self, to: Process, words: &[u64]) -> Result {
+        self.send_during(to, words, 0, || Ok(()))
+    }
+
+    pub fn receive(&self, from: Process) -> Result<Vec<u64>> {
+        self.receive_unless(from, || Ok(())).map(|(words, _)| words)
+    }
+
+    /// Between the leaders of two groups.
     pub fn trade(&self, with: Process, words: &[u64]) -> Result<Vec<u64>> {
-        self.send_during(with, words, || self.receive(with))
+        let failures = ATTEMPTS.lock().failures;
+        let refusals = Self::refusals();
+        let channel = refusals.channel(with, Identity::of(with));
+        let refusal = || match news::hear(&channel, refusals.tag) {
+            Some((_, reason)) => fail!(Other, "the remote leader met this error: {reason}"),
+            None => Ok(()),
+        };
+        self.send_during(with, words, failures, || {
+            loop {
+                let (words, their_failures) = self.receive_unless(with, refusal)?;
+                if !ATTEMPTS.lock().refused.remove(&(with, their_failures)) {
+                    return Ok(words);
+                }
+            }
+        })
     }
 
     fn send_during<T>(
         &self,
         to: Process,
         words: &[u64],
+        signature: u32,
         other_work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let mut bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let words = Packed::from_words(words.iter().copied());
         let channel = self.channel(to, Identity::own());
         let request = channel.lock().request(None)?;
-        // SAFETY: the bytes outlive the request.
-        let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
-        channel.lock().start_send(request, Mode::Standard, 0, self.tag, 0, &buffer);
+        channel.lock().start_send(request, Mode::Standard, 0, self.tag, signature, &words.whole());
         let outcome = other_work();
+        if outcome.is_err() && request.is_pending() {
+            request.cancel()?;
+        }
         request.wait(&mut Status::default()).and(outcome)
     }
 
-    pub fn receive(&self, from: Process) -> Result<Vec<u64>> {
+    /// Also gives the message's signature.
+    fn receive_unless(&self, from: Process, check: impl Fn() -> Result) -> Result<(Vec<u64>, u32)> {
         let (channel, source, tag) =
             (self.channel(from, Identity::of(from)), Some(0), Some(self.tag));
-        let mut status = channel.wait_for_message(source, || channel.probe(source, tag))?;
-        let mut bytes = vec![0; status.bytes];
-        // SAFETY: the bytes outlive the call.
-        let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
-        channel.receive(source, tag, buffer, &mut status)?;
-        Ok(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
+        let look = || check().map(|()| channel.probe(source, tag)).transpose();
+        let mut status = channel.wait_for_message(source, look)??;
+        let words = Packed::from_bytes(vec![0; status.bytes]);
+        channel.receive(source, tag, words.whole(), &mut status)?;
+        Ok((words.words().collect(), status.signature))
     }
 }

@@ -8,17 +8,17 @@ mod introduction;
 mod memory;
 mod streams;
 
-pub use bridge::{Way, bridge};
+pub use bridge::{Counterpart, Way, bridge, meet};
 pub use edges::{Edge, deliver_edges};
 pub use introduction::Introduction;
 pub use memory::{ABSENT, share_memory};
 pub use streams::with_streams;
 
-use crate::coll::{Call, Kind, Signature};
+use crate::coll::{Call, Kind, Turn};
 use crate::comm::Comm;
 use crate::error::{Errhandler, Result};
 use crate::group::Group;
-use crate::p2p::{Context, Waiting, block_on, node};
+use crate::p2p::{Context, Waiting, node};
 use crate::sync::Shared;
 use crate::topology::Topology;
 use crate::transport::{Identity, Process};
@@ -34,12 +34,7 @@ pub fn group_from(origin: &Group, processes: impl IntoIterator<Item = Process>) 
 
 /// Runs `steps` as one blocking collective on `parent`.
 pub fn collectively<T>(parent: &Comm, steps: impl AsyncFnOnce(&mut Call) -> T) -> Result<T> {
-    let ticket = parent.team.ticket(Signature::of(Kind::Construct));
-    block_on(async {
-        let mut call = Call::enter(&parent.team, ticket, Waiting::InPlace).await;
-        let value = steps(&mut call).await;
-        call.finish().map(|()| value)
-    })
+    parent.team.collectively(Kind::Construct, steps)
 }
 
 async fn agree_on_context(call: &mut Call<'_>, is_inter: bool) -> Context {
@@ -54,14 +49,13 @@ pub fn duplicate(
     waiting: Waiting,
 ) -> impl Future<Output = Result<Comm>> + Send + use<> {
     let team = if waiting == Waiting::InTask { parent.team.nonblocking() } else { &parent.team };
-    let (team, remote, handler) =
-        (team.clone(), parent.remote_group().cloned(), parent.scope.handler());
-    let (topology, ticket) = (parent.topology.clone(), team.ticket(Signature::of(Kind::Construct)));
+    let (turn, handler) = (Turn::take(team, Kind::Construct), parent.scope.handler());
+    let (group, remote) = (parent.group().clone(), parent.remote_group().cloned());
+    let (topology, is_inter) = (parent.topology.clone(), remote.is_some());
     async move {
-        let mut call = Call::enter(&team, ticket, waiting).await;
-        let context = agree_on_context(&mut call, remote.is_some()).await;
-        call.finish()?;
-        Ok(Comm { topology, ..Comm::new(context, team.group().clone(), remote, handler) })
+        let agree = async move |call: &mut Call| agree_on_context(call, is_inter).await;
+        let context = turn.run(waiting, agree).await?;
+        Ok(Comm { topology, ..Comm::new(context, group, remote, handler) })
     }
 }
 
@@ -115,24 +109,21 @@ pub fn split(parent: &Comm, colour: Option<u32>, key: i32) -> Result<Option<Comm
         .then(|| Comm::new(context, select(parent.group(), &ours), remote, parent.scope.handler())))
 }
 
-/// Only the members of `group` take part.
+/// Only the members of `group` take part. The context passes down a tree.
 pub fn create_among(
     group: &Shared<Group>,
     introduction: &Introduction,
     handler: Option<Shared<Errhandler>>,
 ) -> Result<Option<Comm>> {
-    let context = match group.rank() {
-        None => return Ok(None),
-        Some(0) => {
-            let context = Context::fresh();
-            group
-                .processes()
-                .skip(1)
-                .try_for_each(|member| introduction.send(member, &[context.0]))?;
-            context
-        }
-        Some(_) => Context(introduction.receive(group.process(0))?[0]),
+    const CHILDREN: usize = 4;
+    let Some(rank) = group.rank() else { return Ok(None) };
+    let context = match rank.checked_sub(1) {
+        None => Context::fresh(),
+        Some(place) => Context(introduction.receive(group.process(place / CHILDREN))?[0]),
     };
+    for child in CHILDREN * rank + 1..group.size().min(CHILDREN * (rank + 1) + 1) {
+        introduction.send(group.process(child), &[context.0])?;
+    }
     Ok(Some(Comm::new(context, group.clone(), None, handler)))
 }
 

@@ -53,10 +53,29 @@ impl Packed {
         }
     }
 
+    pub fn from_bytes(mut owned: Vec<u8>) -> Self {
+        Self { start: owned.as_mut_ptr(), len: owned.len(), owned }
+    }
+
+    /// Needs [`Self::from_bytes`].
+    pub fn bytes(&self) -> &[u8] {
+        &self.owned
+    }
+
+    /// Needs [`Self::from_bytes`].
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.owned
+    }
+
+    /// Some of the same bytes, which must not outlive these.
+    pub fn view(&self, range: Range<usize>) -> Self {
+        assert!(range.end <= self.len);
+        Self { start: self.at(range.start), len: range.len(), owned: Vec::new() }
+    }
+
     /// Numbers for the library's own use, little-endian on every machine.
     pub fn from_words(words: impl IntoIterator<Item = u64>) -> Self {
-        let mut owned: Vec<u8> = words.into_iter().flat_map(u64::to_le_bytes).collect();
-        Self { start: owned.as_mut_ptr(), len: owned.len(), owned }
+        Self::from_bytes(words.into_iter().flat_map(u64::to_le_bytes).collect())
     }
 
     /// Needs [`Self::from_words`].

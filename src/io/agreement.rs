@@ -2,37 +2,9 @@
 
 use std::iter::once;
 
-use crate::coll::{Call, Kind, Signature, Team};
+use crate::coll::Call;
 use crate::ensure;
 use crate::error::{Class, Error, Result};
-use crate::p2p::{Waiting, block_on};
-use crate::sync::Shared;
-
-/// A place in the order of a file's collective calls. Whoever takes one must enter it.
-pub struct Turn(Shared<Team>, crate::coll::Ticket);
-
-impl Turn {
-    pub fn take(team: &Shared<Team>) -> Self {
-        Self(team.clone(), team.ticket(Signature::of(Kind::File)))
-    }
-
-    pub async fn enter(&self, waiting: Waiting) -> Call<'_> {
-        Call::enter(&self.0, self.1, waiting).await
-    }
-}
-
-/// Runs `steps` as one blocking collective.
-pub fn collectively<T>(
-    team: &Shared<Team>,
-    steps: impl AsyncFnOnce(&mut Call) -> Result<T>,
-) -> Result<T> {
-    let turn = Turn::take(team);
-    block_on(async {
-        let mut call = turn.enter(Waiting::InPlace).await;
-        let outcome = steps(&mut call).await;
-        call.finish().and(outcome)
-    })
-}
 
 /// Every rank's numbers, unless one has an error instead.
 pub async fn agree<const N: usize>(

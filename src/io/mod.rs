@@ -31,7 +31,7 @@ use chunk::Chunk;
 use shared_pointer::SharedPointer;
 use storage::{Sharing, Storage};
 
-use crate::coll::Call;
+use crate::coll::{Call, Kind};
 use crate::comm::Comm;
 use crate::error::{Errhandler, Owner, Result, Scope};
 use crate::p2p::{Status, Waiting, block_on};
@@ -84,7 +84,7 @@ impl File {
     ) -> Result<Self> {
         let comm = block_on(construct::duplicate(parent, Waiting::InPlace))?;
         let shared_pointer = SharedPointer::new(parent);
-        let (mode, storage, start) = agreement::collectively(&comm.team, async |call| {
+        let (mode, storage, start) = comm.team.collectively(Kind::File, async |call| {
             same(call, "amode", mode.clone().map(|mode| mode.bits as u32 as usize)).await?;
             let (mode, mut storage) = (mode?, None);
             let open = |mode| Storage::open(name, mode, hints.file_perm, Sharing::of(&comm));
@@ -100,8 +100,8 @@ impl File {
             .await?;
             let storage = storage.map_or_else(|| open(Mode { create: false, ..mode }), Ok);
             agree(call, storage.as_ref().map(|_| []).map_err(Clone::clone)).await?;
-            Ok((mode, storage?, start))
-        })?;
+            Result::<_>::Ok((mode, storage?, start))
+        })??;
         Ok(Self {
             shared_pointer,
             comm,
@@ -119,7 +119,7 @@ impl File {
     }
 
     fn collectively<T>(&self, steps: impl AsyncFnOnce(&mut Call) -> Result<T>) -> Result<T> {
-        agreement::collectively(&self.comm.team, steps)
+        self.comm.team.collectively(Kind::File, steps)?
     }
 
     pub fn close(&self) -> Result {

@@ -4,10 +4,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::access::Access;
-use super::agreement::{Turn, agree, by_first, same};
+use super::agreement::{agree, by_first, same};
 use super::collective::together;
 use super::{Direction, File, Stream, View};
-use crate::coll::Call;
+use crate::coll::{Call, Kind, Turn};
 use crate::error::Result;
 use crate::p2p::{Status, Waiting};
 use crate::sync::Shared;
@@ -93,20 +93,21 @@ impl File {
         stream: Result<Stream>,
         waiting: Waiting,
     ) -> impl Future<Output = Result<Status>> + Send + use<> {
-        let (file, view, turn) = (file.clone(), file.view(), Turn::take(&file.comm.team));
+        let (file, view, turn) =
+            (file.clone(), file.view(), Turn::take(&file.comm.team, Kind::File));
         let mut access = stream.and_then(|stream| match start {
             Start::Shared => file.check(&view, start, &stream).and(Access::new(view, 0, stream)),
             _ => file.begin(view, start, stream),
         });
         let planned_end = access.as_ref().map_or(0, |access| access.rest.end);
-        async move {
-            let mut call = turn.enter(waiting).await;
+        let steps = async move |call: &mut Call| {
             if start == Start::Shared {
-                access = file.line_up(&mut call, access).await;
+                access = file.line_up(call, access).await;
             }
-            let access = together(&mut call, &file, access).await;
-            call.finish().and(access).map(|access| file.end(start, planned_end, &access))
-        }
+            let access = together(call, &file, access).await;
+            call.outcome_so_far().and(access).map(|access| file.end(start, planned_end, &access))
+        };
+        async move { turn.run(waiting, steps).await? }
     }
 
     /// Puts each rank's access after that of the rank before, from the shared pointer on.

@@ -14,6 +14,12 @@ pub fn allowed() -> Vec<usize> {
     }
 }
 
+/// The machine's CPUs, which unlike the allowed ones are the same for all its processes.
+pub fn online() -> usize {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
+}
+
 /// How many CPUs' worth of time the process's cgroup allows, if it sets a limit.
 pub fn quota() -> Option<f64> {
     quota_under(Path::new("/sys/fs/cgroup"), &fs::read_to_string("/proc/self/cgroup").ok()?)

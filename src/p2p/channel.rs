@@ -179,6 +179,15 @@ impl Channel {
             .map(|position| unexpected.get(position).status())
     }
 
+    /// As [`Self::probe`] for any source, but only for a message whose signature is not `usual`.
+    #[inline(always)]
+    pub fn probe_unusual(&self, tag: u32, usual: u32) -> Option<Status> {
+        let unexpected = &mut self.lane.engine.lock().protocol.unexpected;
+        unexpected
+            .pick_message(self.wanted(None, Some(tag)), |it| it.status().signature != usual)
+            .map(|position| unexpected.get(position).status())
+    }
+
     /// Takes a message out of matching, for [`Message::start_receive`].
     pub fn claim(
         &self,

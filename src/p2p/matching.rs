@@ -141,8 +141,27 @@ impl<T: Enveloped> Queue<T> {
 
     /// The entry with exactly this envelope that `wanted` picks.
     pub fn find_exact(&mut self, envelope: Envelope, wanted: impl Fn(&T) -> bool) -> Option<usize> {
-        let first = self.oldest_with(envelope, 0)?;
-        let next = &self.indexes.as_ref()?[0].next;
+        self.pick(envelope, 0, wanted)
+    }
+
+    /// In a queue of messages, one that `receive` accepts and `wanted` picks.
+    #[inline(always)]
+    pub fn pick_message(
+        &mut self,
+        receive: Envelope,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Option<usize> {
+        if self.is_empty() { None } else { self.pick(receive, receive.shape(), wanted) }
+    }
+
+    fn pick(&mut self, key: Envelope, shape: usize, wanted: impl Fn(&T) -> bool) -> Option<usize> {
+        if self.entries.len() - self.oldest <= SHORT_QUEUE {
+            let is_it = |entry: &T| entry.envelope().blurred(shape) == key && wanted(entry);
+            return (self.oldest..self.entries.len())
+                .find(|&at| self.entries[at].as_ref().is_some_and(is_it));
+        }
+        let first = self.oldest_with(key, shape)?;
+        let next = &self.indexes.as_ref()?[shape].next;
         std::iter::successors(Some(first), |&at| (next[at] != END).then_some(next[at] as usize))
             .find(|&at| self.entries[at].as_ref().is_some_and(&wanted))
     }

@@ -2,7 +2,7 @@
 
 #include "trial.h"
 
-enum { MOST_RANKS = 16, GAP = -1 };
+enum { GAP = -1 };
 
 /* A way to lay out pairs of ints: `per_pair` elements of `type` cover `span` ints. */
 static struct layout {

@@ -118,15 +118,39 @@ static void make_user_types(void) {
     MPI_Op_create(compose, 0, &ops[COMPOSE]);
 }
 
-/* Element `index` over `ranks` ranks from `first` on. The left half is a power of two. */
-static void reference(void *out, int first, int ranks, int index) {
-    if (ranks == 1) return type->make(out, mix(first, index, 10));
+/* The operands' ranks, node after node, and where each node's start. */
+static int members[MOST_RANKS], starts[MOST_RANKS + 1], nodes;
+
+static void arrange(int first, int ranks, int by_node) {
+    int count = 0, placed[MOST_RANKS] = {0}, in_order = 1;
+    for (int leader = nodes = 0; leader < ranks; leader++) {
+        if (placed[leader]) continue;
+        starts[nodes++] = count;
+        for (int i = leader; i < ranks; i++)
+            if (!by_node || on.node[first + i] == on.node[first + leader])
+                in_order &= i == count, placed[i] = 1, members[count++] = first + i;
+    }
+    starts[nodes] = count;
+    if (op == COMPOSE && !in_order) arrange(first, ranks, 0);
+}
+
+/* Element `index` over `count` leaves from `first` on. The left half is a power of two. */
+static void tree(void *out, int first, int count, int index, void (*leaf)(void *, int, int)) {
+    if (count == 1) return leaf(out, first, index);
     int half = 1;
-    while (2 * half < ranks) half *= 2;
+    while (2 * half < count) half *= 2;
     long double right[2];
-    reference(out, first, half, index);
-    reference(right, first + half, ranks - half, index);
+    tree(out, first, half, index, leaf);
+    tree(right, first + half, count - half, index, leaf);
     type->combine(out, right);
+}
+
+static void operand(void *out, int name, int index) { type->make(out, mix(name, index, 10)); }
+
+static void of_member(void *out, int member, int index) { operand(out, members[member], index); }
+
+static void of_node(void *out, int node, int index) {
+    tree(out, starts[node], starts[node + 1] - starts[node], index, of_member);
 }
 
 static void one_trial(void) {
@@ -136,7 +160,7 @@ static void one_trial(void) {
     int count = draw_size(trial % 8 ? 10 : 16), is_root = on.me == on.root_name;
     int in_place = draw(3) == 0 && !on.inter && (chosen != REDUCE || is_root);
     int ranks = chosen == SCAN ? on.rank + 1 : chosen == EXSCAN ? on.rank : on.partners;
-    int start = 0, results = (chosen == REDUCE && !is_root) || ranks == 0 ? 0 : count, shares[16];
+    int start = 0, results = (chosen == REDUCE && !is_root) || ranks == 0 ? 0 : count, shares[MOST_RANKS];
     if (chosen == SCATTER_BLOCK) {
         count -= count % (on.size * on.partners);
         results = count / on.size, start = on.rank * results;
@@ -149,7 +173,7 @@ static void one_trial(void) {
 
     size_t bytes = count * type->size;
     char *input = malloc(bytes + 1), *output = calloc(bytes + 1, 1);
-    for (int i = 0; i < count; i++) reference(input + i * type->size, on.me, 1, i);
+    for (int i = 0; i < count; i++) operand(input + i * type->size, on.me, i);
     void *from = in_place ? MPI_IN_PLACE : input;
     const char *call = "";
 #define RUN(Name, name, amount, ...) \
@@ -162,9 +186,10 @@ static void one_trial(void) {
     case SCAN: RUN(Scan, scan, count, ops[op]);
     case EXSCAN: RUN(Exscan, exscan, count, ops[op]);
     }
+    arrange(on.partner, ranks, chosen < SCAN);
     for (int i = 0; i < results; i++) {
         long double expected[2];
-        reference(expected, on.partner, ranks, start + i);
+        tree(expected, 0, nodes, start + i, of_node);
         require(type->same(output + i * type->size, expected), call, type->name, count);
     }
     require(output[bytes] == 0, call, "the byte after the buffer", count);

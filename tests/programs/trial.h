@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_RANKS = 32 };
+
 static int trial;
 static uint64_t seed, draws;
 
@@ -34,6 +36,8 @@ static struct {
     int inter, rank, size, partners, me, partner;
     /* The argument to pass, and the root's unique name. */
     int root, root_name;
+    /* By unique name: the lowest rank of MPI_COMM_WORLD on the same node. */
+    int node[MOST_RANKS];
 } on;
 
 static inline void draw_communicator(void) {
@@ -53,6 +57,10 @@ static inline void draw_communicator(void) {
         MPI_Comm_free(&half);
         on.partners = size - on.size, on.me = rank, on.partner = side ? 0 : cut;
     }
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &half);
+    MPI_Bcast(&rank, 1, MPI_INT, 0, half);
+    MPI_Comm_free(&half);
+    MPI_Allgather(&rank, 1, MPI_INT, on.node, 1, MPI_INT, on.inter ? MPI_COMM_WORLD : on.comm);
 }
 
 static inline int is_partner(int name) { return name >= on.partner && name < on.partner + on.partners; }

@@ -157,7 +157,7 @@ fn allgather_into<A: Abi>(
     if let Some(send) = send.as_ref().filter(|_| !comm.team.is_inter()) {
         ensure_apart(send, &blocks.get(comm.rank()))?;
     }
-    form.run(comm, Allgather { send, blocks })
+    form.run(comm, Allgather { send, blocks, is_inter: comm.team.is_inter() })
 }
 
 pub fn allgather<A: Abi>(

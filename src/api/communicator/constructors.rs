@@ -11,13 +11,13 @@ use crate::api::errors::handlers::handler_for;
 use crate::api::form::Form;
 use crate::api::info::Hints;
 use crate::api::kinds::{Comm, Errhandler, GROUP_EMPTY, Group, Object};
+use crate::api::startup::world_group;
 use crate::comm::Assertions;
-use crate::construct::{self, Introduction};
+use crate::construct::{self, Counterpart, Introduction};
 use crate::error::{Class, Owner, Result, Scope};
 use crate::handle::Id;
 use crate::p2p::{MAX_TAG, Status, Waiting, block_on};
 use crate::sync::{Lock, Shared};
-use crate::transport::Process;
 use crate::{constant, ensure, error};
 
 impl<A: Abi> HandleOut<A, Comm> {
@@ -167,11 +167,20 @@ pub fn comm_split<A: Abi>(
 }
 
 /// The process of `remote_leader` in `group`, which must not be in `local` too.
-fn outsider(remote_leader: Arg<Peer>, group: &Group, local: &Comm) -> Result<Process> {
-    let rank = remote_leader.below(group.size(), Class::Rank)?;
-    let apart = local.group().rank_of(group.process(rank)).is_none();
-    ensure!(apart, Rank, "remote_leader is {rank}, which is in the local group");
-    Ok(group.process(rank))
+fn counterpart(
+    remote_leader: Arg<Peer>,
+    group: Result<&Shared<Group>>,
+    local: &Comm,
+    introduction: Result<Introduction>,
+) -> Counterpart {
+    let candidates = group.clone().map_or_else(|_| Shared::new(world_group()), Shared::clone);
+    let process = group.and_then(|group| {
+        let rank = remote_leader.below(group.size(), Class::Rank)?;
+        let apart = local.group().rank_of(group.process(rank)).is_none();
+        ensure!(apart, Rank, "remote_leader is {rank}, which is in the local group");
+        Ok(group.process(rank))
+    });
+    Counterpart { process, introduction, candidates }
 }
 
 pub fn intercomm_create<A: Abi>(
@@ -184,14 +193,14 @@ pub fn intercomm_create<A: Abi>(
 ) -> Result {
     newintercomm.make(|| {
         let local = local_comm.intra()?;
-        let leader = local_leader.below(local.size(), Class::Rank)?;
-        let way = || {
-            let peers = peer_comm.get()?;
-            let other_leader = outsider(remote_leader, &peers.channel.peers, local)?;
-            ensure!(tag >= 0, Tag, "tag is {tag}, but tags are 0 to {MAX_TAG}");
-            Ok((Introduction::within(peers, tag as u32), other_leader))
-        };
-        construct::bridge(local, leader, (local.rank() == leader).then(way))
+        construct::meet(local, local_leader.below(local.size(), Class::Rank), || {
+            let introduction = peer_comm.get().and_then(|peers| {
+                ensure!(tag >= 0, Tag, "tag is {tag}, but tags are 0 to {MAX_TAG}");
+                Ok(Introduction::within(peers, tag as u32))
+            });
+            let peers = peer_comm.get().map(|peers| &peers.channel.peers);
+            counterpart(remote_leader, peers, local, introduction)
+        })
     })
 }
 
@@ -210,11 +219,10 @@ pub fn intercomm_create_from_groups<A: Abi>(
         if group.size() == 0 || remote_group.value.id() == GROUP_EMPTY {
             return Ok(None);
         }
-        let leader = local_leader.below(group.size(), Class::Rank)?;
         let local = construct::create_among(group, &introduction, handler)?;
         let local = local.ok_or_else(|| error!(Group, "this rank is not in local_group"))?;
-        let way = || Ok((introduction, outsider(remote_leader, remote_group.get()?, &local)?));
-        construct::bridge(&local, leader, (local.rank() == leader).then(way)).map(Some)
+        let other = || counterpart(remote_leader, remote_group.get(), &local, Ok(introduction));
+        construct::meet(&local, local_leader.below(group.size(), Class::Rank), other).map(Some)
     })
 }
 

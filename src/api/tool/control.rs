@@ -78,6 +78,7 @@ pub fn t_cvar_write(handle: usize, buf: Array<u8>) -> Answer {
     if startup::has_started() {
         return Err(Fault::SetNever);
     }
+    setting.spelling(value).ok_or(Fault::Invalid)?;
     *setting.written.lock().unwrap() = Some(value);
     Ok(())
 }

@@ -48,6 +48,12 @@ impl Stamp {
         self.0.is_multiple_of(1 << STEP_BITS)
     }
 
+    /// It wraps.
+    #[inline(always)]
+    fn turn(self) -> u32 {
+        (self.0 >> STEP_BITS) as u32
+    }
+
     /// Openings have slots of their own, so short turns can run far ahead of slow readers.
     #[inline(always)]
     fn slot(self) -> usize {
@@ -96,6 +102,8 @@ struct Head {
     slots: [Slot; SLOTS],
     /// The member needs no notice up to this stamp any more.
     released: AtomicU64,
+    /// The turn that the member last waited in or left, above its signature.
+    presence: AtomicU64,
 }
 
 // SAFETY: a body is written only while no reader wants it.
@@ -160,6 +168,12 @@ impl Board {
         let (members, arena) =
             (members.map(member).collect(), Arena::new(PANEL - size_of::<Head>()));
         Self { node, members, me, arena, posted: [Stamp::default(); _], floor: Stamp::default() }
+    }
+
+    /// How many members there are, and which we are.
+    #[inline(always)]
+    pub fn seat(&self) -> (usize, usize) {
+        (self.members.len(), self.me)
     }
 
     /// Posts `len` bytes that `fill` writes, unless slow readers leave no room.
@@ -232,9 +246,29 @@ impl Board {
         (0..glances).any(|_| slot.stamp.load(Relaxed) == stamp.0);
     }
 
-    /// Whether `member` has left `stamp`'s turn, and so will post no more in it.
+    /// Whether `member` has left `stamp`'s turn, or skipped it, and so will post no more in it.
     pub fn has_left(&self, member: usize, stamp: Stamp) -> bool {
         self.members[member].head.released.load(Acquire) >= stamp.end_of_turn().0
+    }
+
+    /// Lets members that wait for us see which call we make in `stamp`'s turn.
+    #[inline(always)]
+    pub fn declare(&self, stamp: Stamp, signature: u32) {
+        let presence = u64::from(stamp.turn()) << u32::BITS | u64::from(signature);
+        self.members[self.me].head.presence.store(presence, Relaxed);
+    }
+
+    /// As [`Self::declare`], before a wait. It also shows that we are past any turns that we skipped.
+    #[inline(always)]
+    pub fn declare_waiting(&self, stamp: Stamp, signature: u32) {
+        self.declare(stamp, signature);
+        self.members[self.me].head.released.store(stamp.previous().0, Release);
+    }
+
+    /// The signature that `member` has declared, if its latest is for `stamp`'s turn.
+    pub fn declared(&self, member: usize, stamp: Stamp) -> Option<u32> {
+        let presence = self.members[member].head.presence.load(Relaxed);
+        ((presence >> u32::BITS) as u32 == stamp.turn()).then_some(presence as u32)
     }
 
     #[inline(always)]
@@ -276,6 +310,7 @@ impl Drop for Board {
         for member in &self.members {
             member.head.slots.iter().for_each(|slot| slot.stamp.store(0, Relaxed));
             member.head.released.store(0, Relaxed);
+            member.head.presence.store(0, Relaxed);
             claims[member.panel].store(0, Release);
         }
     }

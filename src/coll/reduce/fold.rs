@@ -1,6 +1,8 @@
 //! The one order in which operands combine: a pairwise tree in rank order, as in
 //! `((0 1) (2 3)) ((4 5) 6)`. Count, timing and algorithm never change it.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::reduce::Reducer;
@@ -85,4 +87,14 @@ pub fn whole_units(reducer: &Reducer, bytes: usize) -> usize {
         unit if unit.is_power_of_two() => (bytes & !(unit - 1)).max(unit),
         unit => (bytes / unit).max(1) * unit,
     }
+}
+
+/// Cuts `len` bytes into a share for each of `ranks`, of whole operands and nearly whole cache lines.
+pub fn even_shares(
+    reducer: &Reducer,
+    len: usize,
+    ranks: usize,
+) -> impl Fn(usize) -> Range<usize> + use<> {
+    let width = len.div_ceil(ranks).next_multiple_of(whole_units(reducer, 64));
+    move |rank| (rank * width).min(len)..((rank + 1) * width).min(len)
 }

@@ -1,8 +1,9 @@
 //! Scans by recursive doubling, which combines each prefix in the order that `fold` would.
 
-use super::board::Pieces;
+use super::Operands;
 use super::fold::whole_units;
-use super::{Call, Collective, Kind, Operands, Signature, choose};
+use crate::coll::board::Pieces;
+use crate::coll::{Call, Collective, Kind, Signature, choose};
 use crate::datatype::Packed;
 
 pub struct Scan {
@@ -20,7 +21,7 @@ impl Collective for Scan {
         let Operands { reducer, input, output: destination, .. } = &self.operands;
         let (team, rank, size) = (call.team, call.rank(), call.size());
         let (input, output) = (Packed::reading(input), Packed::writing(destination));
-        let segments = Pieces::new(input.len, whole_units(reducer, choose::SCAN_SEGMENT));
+        let segments = Pieces::ending_short(input.len, whole_units(reducer, choose::SCAN_SEGMENT));
         let room = segments.size.min(input.len);
         let received = Packed::scratch(if rank > 0 || size > 2 { room } else { 0 });
         let sums = Packed::scratch(if size > 2 { room } else { 0 });
@@ -38,7 +39,7 @@ impl Collective for Scan {
                 let send = (partner > rank || goes_on)
                     .then(|| (partner, total.0.part(total.1..total.1 + len)));
                 let receive = (partner < rank || goes_on).then(|| (partner, received.part(0..len)));
-                let transfers = call.launch(&team.local, send.into_iter(), receive.into_iter());
+                let transfers = call.launch(&team.local, send, receive);
                 call.complete(&transfers).await;
                 if call.error.is_some() || len == 0 {
                     continue;
@@ -66,7 +67,7 @@ impl Collective for Scan {
             }
         }
         if self.inclusive || rank > 0 {
-            output.deliver(destination);
+            call.hand_in(&output, destination);
         }
     }
 }
