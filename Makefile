@@ -1,5 +1,12 @@
 CARGO ?= cargo
-BUILD := $(or $(CARGO_TARGET_DIR),target)/release
+# A TARGET in the environment may be meant for something else.
+CROSS := $(if $(filter command line,$(origin TARGET)),$(filter-out $(shell uname -m)-unknown-linux-gnu,$(TARGET)))
+BUILD := $(or $(CARGO_TARGET_DIR),target)$(CROSS:%=/%)/release
+
+ifneq ($(CROSS),)
+override CARGO := tools/cross $(CROSS) $(CARGO)
+CC := tools/cross $(CROSS) $(subst -unknown,,$(CROSS))-gcc
+endif
 
 .PHONY: all install demo test many-ranks lint generate clean
 
@@ -7,7 +14,7 @@ all: $(BUILD)/libempty.so
 	$(CARGO) build --release
 	$(CARGO) build --profile audit --package cohort-audit
 	@$(MAKE) --no-print-directory fortran
-	packaging/lay-out "$(BUILD)" target/prefix
+	packaging/lay-out "$(BUILD)" target$(CROSS:%=/%)/prefix
 
 $(BUILD)/libempty.so:
 	mkdir -p $(@D)

@@ -1,0 +1,51 @@
+"""The machines that ranks of one job may be on: this one, and others under qemu-user."""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+
+import jobs
+
+NAMES = ("x86_64", "s390x", "aarch64")
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+
+    @property
+    def is_native(self) -> bool:
+        return self.name == platform.machine()
+
+    @property
+    def triplet(self) -> str:
+        return f"{self.name}-linux-gnu"
+
+    @property
+    def prefix(self) -> Path:
+        """Where `make` lays out Cohort for it."""
+        target = f"target/{self.name}-unknown-linux-gnu/prefix"
+        return jobs.installed(jobs.COHORT if self.is_native else jobs.ROOT / target)
+
+    def command(self, program: str | Path, *arguments: str | Path) -> jobs.Command:
+        emulator = [] if self.is_native else [f"qemu-{self.name}", "-L", f"/usr/{self.triplet}"]
+        return [*emulator, program, *arguments]
+
+    def compile(self, wrapper: str, compiler: str, *arguments: str | Path) -> None:
+        """Runs one of its prefix's own wrappers."""
+        variables = dict.fromkeys(["MPICH_CC", "MPICH_FC"], f"{self.triplet}-{compiler}")
+        jobs.prepare(self.command(self.prefix / "bin" / wrapper, *arguments), variables)
+
+
+def parse(names: str) -> list[Machine]:
+    if unknown := set(names.split(",")) - set(NAMES):
+        raise ValueError(unknown)
+    return [Machine(name) for name in names.split(",")]
+
+
+def in_turn(commands: Sequence[jobs.Command], ranks: int) -> jobs.Command:
+    """The arguments with which mpiexec gives each rank the next of `commands`."""
+    parts = [[":", "-n", "1", *command] for command in islice(cycle(commands), ranks)]
+    return [word for part in parts for word in part][1:]
