@@ -6,6 +6,8 @@ BUILD := $(or $(CARGO_TARGET_DIR),target)$(CROSS:%=/%)/release
 ifneq ($(CROSS),)
 override CARGO := tools/cross $(CROSS) $(CARGO)
 CC := tools/cross $(CROSS) $(subst -unknown,,$(CROSS))-gcc
+FC := $(CC:%-gcc=%-gfortran)
+unexport CC FC
 endif
 
 .PHONY: all install demo test many-ranks lint generate clean

@@ -43,6 +43,16 @@ impl Representation {
         Self(code % Self::CODES as u8)
     }
 
+    /// One number that tells both this and `number`.
+    pub fn mark(self, number: u32) -> u32 {
+        number * Self::CODES as u32 + u32::from(self.0)
+    }
+
+    /// Undoes [`Self::mark`].
+    pub fn unmark(marked: u32) -> (Self, u32) {
+        (Self::from_code(marked as u8), marked / Self::CODES as u32)
+    }
+
     pub fn is_big_endian(self) -> bool {
         self.0 & BIG_ENDIAN != 0
     }

@@ -39,9 +39,6 @@ pub fn join() -> Result<&'static Node> {
             network::configure(node, secret).map(|()| node)?
         }
     };
-    for (&process, representation) in node.members().iter().zip(node.call_roll()) {
-        transport::note_representation(process, representation);
-    }
     p2p::start(node)?;
     coll::configure()?;
     Ok(node)
@@ -58,6 +55,9 @@ fn join_others(launcher: &pmi::Client) -> Result<&'static Node> {
     let (me, members) = (identity(secret, launcher.rank()), seat.members.len());
     let on_host = if parts > 1 { size } else { members };
     let node = Node::attach(&seat.memory, me.rank, seat.members.clone(), on_host)?;
+    for (&process, representation) in node.members().iter().zip(node.call_roll()) {
+        transport::note_representation(process, representation);
+    }
     transport::start(me, size, if members < size { seat.chart()? } else { Vec::new() });
     network::configure(node, secret)?;
     if members < size {

@@ -7,13 +7,14 @@
 use std::io::ErrorKind::AddrInUse;
 use std::os::fd::{AsFd, OwnedFd};
 
+use crate::datatype::Representation;
 use crate::error::{Doing, Result};
 use crate::os::handover::{self, Giver};
 use crate::os::local;
 use crate::os::secret::Secret;
 use crate::pmi::Client;
-use crate::transport::Process;
 use crate::transport::shm::Node;
+use crate::transport::{Process, note_representation, representation};
 use crate::{ensure, error};
 
 /// That many ranks fit a launcher's value.
@@ -59,25 +60,37 @@ impl<'job> Seat<'job> {
     }
 
     /// Collective, and a barrier. Gives each rank's node, counting in the order of their first ranks.
+    /// Notes each rank's representation too, which must be known of this node's.
     pub fn chart(&self) -> Result<Vec<u32>> {
         let rank = self.launcher.rank() as Process;
         if let Some(ranks) = self.members.chunks(RANKS_PER_VALUE).find(|ranks| ranks[0] == rank) {
-            let numbers: Vec<_> =
-                self.members[..1].iter().chain(ranks).map(u32::to_string).collect();
+            let marked = |&rank: &Process| representation(rank).mark(rank).to_string();
+            let numbers: Vec<_> = self.members[..1].iter().chain(ranks).map(marked).collect();
             self.launcher.put(&key(rank as usize), &numbers.join(","))?;
         }
         self.launcher.barrier()?;
-        let Some(giver) = &self.giver else { return Ok(take(self.keeper_name)?.1) };
-        let nodes = read_chart(self.launcher)?;
-        give(giver, &self.memory, self.members.len(), &nodes).map(|()| nodes)
+        let chart = match &self.giver {
+            None => take(self.keeper_name)?.1,
+            Some(giver) => {
+                let chart = read_chart(self.launcher)?;
+                give(giver, &self.memory, self.members.len(), &chart).map(|()| chart)?
+            }
+        };
+        let node = |(rank, (representation, node))| {
+            note_representation(rank, representation);
+            node
+        };
+        Ok((0..).zip(chart.into_iter().map(Representation::unmark)).map(node).collect())
     }
 }
 
 /// Its value is the first rank of `rank`'s node, and then some members, starting with `rank`.
+/// Each is marked with its representation.
 fn key(rank: usize) -> String {
     format!("cohort-node-{rank}")
 }
 
+/// Each rank's node, marked with the rank's representation.
 fn read_chart(launcher: &Client) -> Result<Vec<u32>> {
     const UNKNOWN: u32 = u32::MAX;
     let (mut nodes, mut count) = (vec![UNKNOWN; launcher.size()], 0);
@@ -86,13 +99,18 @@ fn read_chart(launcher: &Client) -> Result<Vec<u32>> {
             continue;
         }
         let key = key(rank);
-        let number = |text: &str| text.parse().ok().filter(|&rank: &usize| rank < launcher.size());
+        let number = |text: &str| {
+            let (representation, rank) = Representation::unmark(text.parse().ok()?);
+            Some((representation, rank as usize)).filter(|&(_, rank)| rank < launcher.size())
+        };
         let numbers: Option<Vec<_>> = launcher.get(rank, &key)?.split(',').map(number).collect();
         let numbers = numbers.ok_or_else(|| error!(Other, "the launcher has garbled '{key}'"))?;
-        ensure!(numbers.get(1) == Some(&rank), Other, "the launcher has garbled '{key}'");
-        let node = if numbers[0] == rank { count } else { nodes[numbers[0]] };
+        let starts_with_rank = numbers.get(1).is_some_and(|&(_, member)| member == rank);
+        ensure!(starts_with_rank, Other, "the launcher has garbled '{key}'");
+        let (_, first) = numbers[0];
+        let node = if first == rank { count } else { Representation::unmark(nodes[first]).1 };
         count += u32::from(node == count);
-        numbers[1..].iter().for_each(|&member| nodes[member] = node);
+        numbers[1..].iter().for_each(|&(its, member)| nodes[member] = its.mark(node));
     }
     Ok(nodes)
 }

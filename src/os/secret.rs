@@ -20,6 +20,8 @@ impl Secret {
     }
 
     pub fn sign(self, message: impl AsRef<[u8]>) -> u128 {
-        SipHasher24::new_with_key(&self.0.to_le_bytes()).hash(message.as_ref()).as_u128()
+        let hash = SipHasher24::new_with_key(&self.0.to_le_bytes()).hash(message.as_ref());
+        // Its `as_u128` depends on the machine's byte order.
+        u128::from(hash.h2) << 64 | u128::from(hash.h1)
     }
 }

@@ -11,6 +11,7 @@ use crate::api::args::HandleOut;
 use crate::api::info::Hints;
 use crate::api::kinds::{Comm, Info};
 use crate::construct::{collectively, split};
+use crate::datatype::Representation;
 use crate::error::Result;
 use crate::os::cpus::{self, Resource};
 use crate::p2p::node;
@@ -32,9 +33,9 @@ fn colour_in_job(index: u32) -> u32 {
     (Identity::own().job as u32).wrapping_add(index) & i32::MAX as u32
 }
 
-/// The colour of the processes that share memory with us.
+/// The colour of the processes that share memory with us, and read it as we do.
 fn node_colour() -> Option<u32> {
-    node_of(node().me).map(colour_in_job)
+    node_of(node().me).map(|node| colour_in_job(Representation::NATIVE.mark(node)))
 }
 
 /// The one instance of the resource `name` that this process is confined to.

@@ -162,7 +162,7 @@ static inline void expect(const char *what, char *memory, struct array array, in
 /* Calls `try` for each type, short and long, plain and in items. */
 static inline void each_array(MPI_Comm comm, void (*try)(MPI_Comm, struct array)) {
     EACH_TYPE(type) {
-        int counts[] = {3, 150000 / type->extent};
+        int counts[] = {3, 100000 / type->member[0].size};
         for (int i = 0; i < (type < types + LONG_TYPES ? 2 : 1); i++) {
             struct array array = items(type, counts[i], rank % 2);
             try(comm, plain(type, counts[i]));
