@@ -8,8 +8,6 @@ from pathlib import Path
 
 import jobs
 
-NAMES = ("x86_64", "s390x", "aarch64")
-
 
 @dataclass(frozen=True)
 class Machine:
@@ -37,12 +35,6 @@ class Machine:
         """Runs one of its prefix's own wrappers."""
         variables = dict.fromkeys(["MPICH_CC", "MPICH_FC"], f"{self.triplet}-{compiler}")
         jobs.prepare(self.command(self.prefix / "bin" / wrapper, *arguments), variables)
-
-
-def parse(names: str) -> list[Machine]:
-    if unknown := set(names.split(",")) - set(NAMES):
-        raise ValueError(unknown)
-    return [Machine(name) for name in names.split(",")]
 
 
 def in_turn(commands: Sequence[jobs.Command], ranks: int) -> jobs.Command:

@@ -42,7 +42,7 @@ def trials(used: list[Machine]) -> Iterator[tuple[str, jobs.Command, jobs.Enviro
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--machines", type=machines.parse, default=",".join(machines.NAMES), help="(%(default)s)")
+    add("--machines", nargs="+", type=Machine, required=True, help="such as x86_64 s390x aarch64")
     add("-k", "--filter", default="", type=re.compile, help="run only trials that match a regex")
     options = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)

@@ -12,3 +12,17 @@ bench: all
 
 test-runners:
 	PYTHONPATH=compat-tests:benches python3 -m unittest -q test_runners test_score
+
+# Jobs of unlike ranks. Those that are not of this machine's kind run under qemu-user.
+MACHINES = x86_64 s390x aarch64
+.PHONY: cross-prefixes test-mixed bench-swap
+
+cross-prefixes: all
+	for machine in $(MACHINES); do $(MAKE) TARGET=$$machine-unknown-linux-gnu || exit; done
+
+test-mixed: cross-prefixes
+	compat-tests/mixed.py --machines $(MACHINES) $(ARGS)
+
+bench-swap: all
+	target/prefix/bin/mpicc -O2 -o target/swap benches/swap.c
+	target/swap
