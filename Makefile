@@ -10,7 +10,7 @@ FC := $(CC:%-gcc=%-gfortran)
 unexport CC FC
 endif
 
-.PHONY: all install demo test many-ranks lint generate clean
+.PHONY: all install demo test stress lint generate clean
 
 all: $(BUILD)/libempty.so
 	$(CARGO) build --release
@@ -34,9 +34,8 @@ test: all test-runners
 	tests/with-tools true
 	$(CARGO) test
 
-many-ranks: all
-	target/prefix/bin/mpicc -O2 -o target/many_ranks tests/programs/many_ranks.c
-	COHORT_NODES=16 MPIEXEC_TIMEOUT=900 target/prefix/bin/mpiexec -n 512 target/many_ranks 64
+stress: all
+	$(CARGO) test --test stress -- --ignored --nocapture --test-threads 1 $(ARGS)
 
 lint:
 	$(CARGO) fmt --all --check

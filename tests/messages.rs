@@ -24,11 +24,6 @@ fn a_flood_waits_at_the_sender() {
 }
 
 #[test]
-fn deep_queues_match_in_reverse() {
-    job("pressure", 2).arg("deep_queues").run().succeeds();
-}
-
-#[test]
 fn an_absent_receiver_holds_up_nobody_else() {
     let directory = tempfile::tempdir().unwrap();
     job("pressure", 3).arg("absent_receiver").current_dir(&directory).run().succeeds();

@@ -32,11 +32,15 @@ struct scenario {
 };
 #define SCENARIO(name) {#name, name}
 
-static inline int run_scenario(char **argv, int level, const struct scenario *scenarios) {
+static inline void play_scenario(char **argv, int level, const struct scenario *scenarios) {
     MPI_Init_thread(NULL, NULL, level, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     while (strcmp(scenarios->name, argv[1]) != 0) scenarios++;
     scenarios->run();
+}
+
+static inline int run_scenario(char **argv, int level, const struct scenario *scenarios) {
+    play_scenario(argv, level, scenarios);
     return MPI_Finalize();
 }

@@ -36,22 +36,6 @@ static void flood(void) {
     }
 }
 
-static void deep_queues(void) {
-    enum { COUNT = 300000 };
-    static int values[COUNT];
-    static MPI_Request requests[COUNT];
-    for (int posted = 0; posted < 2; posted++) {
-        if (rank == 0 && !posted) MPI_Barrier(WORLD);
-        for (int i = 0; rank == 0 && i < COUNT; i++)
-            MPI_Irecv(&values[i], 1, MPI_INT, i % 2 ? 1 : MPI_ANY_SOURCE, i, WORLD, &requests[i]);
-        if (posted) MPI_Barrier(WORLD);
-        for (int i = COUNT; rank == 1 && i-- > 0;) MPI_Send(&(int){i + posted}, 1, MPI_INT, 0, i, WORLD);
-        if (rank == 1 && !posted) MPI_Barrier(WORLD);
-        MPI_Waitall(rank == 0 ? COUNT : 0, requests, MPI_STATUSES_IGNORE);
-        for (int i = 0; rank == 0 && i < COUNT; i++) CHECK(values[i] == i + posted);
-    }
-}
-
 /* Rank 1 stays out of MPI, holding rank 0's buffers, until rank 2 has its data and says so. */
 static void absent_receiver(void) {
     enum { COUNT = 20, BYTES = 100000 };
@@ -138,7 +122,7 @@ static void sleeping(void) {
 
 int main(int argc, char **argv) {
     (void)argc;
-    struct scenario all[] = {SCENARIO(flood), SCENARIO(deep_queues), SCENARIO(absent_receiver), SCENARIO(many_communicators),
+    struct scenario all[] = {SCENARIO(flood), SCENARIO(absent_receiver), SCENARIO(many_communicators),
                              SCENARIO(freed_arguments), SCENARIO(forms_out_of_order), SCENARIO(sleeping)};
     return run_scenario(argv, MPI_THREAD_SINGLE, all);
 }
