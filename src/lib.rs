@@ -5,6 +5,7 @@ pub mod attribute;
 pub mod coll;
 pub mod comm;
 pub mod construct;
+pub mod cuda;
 pub mod datatype;
 pub mod dynamic;
 pub mod error;

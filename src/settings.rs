@@ -42,6 +42,8 @@ settings! {
         "For tests: cuts the ranks into this many blocks, which share no memory with each other.";
     NETWORK_TIMEOUT = 30,
         "The seconds of silence after which another host counts as lost.";
+    CUDA_IPC_LIMIT = 4 << 30,
+        "The bytes of other ranks' device memory that a rank keeps mapped. 0 turns CUDA IPC off.";
     SHARED_COLLECTIVES = 1,
         "0 runs every collective over messages instead of shared slots.";
     COLLECTIVE_ALGORITHM = 0, ["auto", "tree", "doubling", "halving", "ring", "bruck", "direct"],

@@ -10,7 +10,7 @@ use super::{codes, startup};
 use crate::error::{Class, Errhandler, Error, Result, Scope};
 use crate::handle::Id;
 use crate::sync::Shared;
-use crate::{error, job};
+use crate::{cuda, error, job};
 
 /// Exports each call of the table under its two names.
 ///
@@ -88,7 +88,7 @@ impl Outcome for Result {
 
     #[inline(always)]
     fn into_result<A: Abi>(self) -> Result<c_int> {
-        self.map(|()| 0)
+        self.and_then(|()| cuda::deferred()).map(|()| 0)
     }
 
     fn from_code(code: c_int) -> c_int {

@@ -50,9 +50,12 @@ fn supported_kinds(requested: Option<String>) -> String {
     let requested = requested.or_else(|| std::env::var(crate::settings::MEMORY_KINDS).ok());
     let is_supported = |kind: &&str| {
         let mut restrictors = kind.split(':');
-        restrictors.next() == Some("mpi")
-            && restrictors
-                .all(|name| ["alloc_mem", "win_allocate", "win_allocate_shared"].contains(&name))
+        let known = match restrictors.next() {
+            Some("mpi") => ["alloc_mem", "win_allocate", "win_allocate_shared"],
+            Some("cuda") if crate::cuda::is_installed() => ["host", "device", "managed"],
+            _ => return false,
+        };
+        restrictors.all(|name| known.contains(&name))
     };
     let requested = requested.iter().flat_map(|list| list.split(',')).map(str::trim);
     let mut kinds = vec!["mpi", "system"];

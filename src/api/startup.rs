@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::group::Group;
 use crate::p2p::{Context, node, statistics, wait_until};
 use crate::sync::{Shared, set_threaded, threaded};
-use crate::{VERSION, c_enum, coll, ensure, error, job, os, settings, transport};
+use crate::{VERSION, c_enum, coll, cuda, ensure, error, job, os, settings, transport};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
@@ -115,6 +115,7 @@ fn join(wanted: ThreadLevel, abi: &str) -> Result<ThreadLevel> {
 fn start_engine(abi: &str) -> Result {
     let node = job::join()?;
     super::kinds::define_types_and_ops();
+    cuda::watch();
     if node.me == 0 && settings::VERBOSE.value()? > 0 {
         let library = os::library::path();
         eprintln!(
@@ -160,6 +161,7 @@ pub(crate) fn join_as_session(wanted: ThreadLevel, abi: &str) -> Result<ThreadLe
 /// The process may exit next, so the last user sees its messages off.
 pub(crate) fn leave_as_session() {
     if USERS.load(Acquire) == 1 {
+        cuda::finish_streams();
         asynchronous::finish_all();
         wait_until(None, || (!statistics::is_sending()).then_some(()));
     }
@@ -176,6 +178,7 @@ pub fn finalize() -> Result {
     let predefined = |id| Comm::table().get(id).expect("MPI is running");
     // Libraries clean up in these callbacks, while every call still works.
     let [ours, all] = [SELF, WORLD].map(|id| predefined(id).attributes.clear(id));
+    cuda::finish_streams();
     asynchronous::finish_all();
     // Until all have arrived, a rank may still need us to finish or cancel a message.
     let outcome = ours.and(all).and(coll::finalize(&predefined(WORLD).team));

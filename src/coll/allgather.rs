@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::board::{Members, Pieces, Posts, Rounds};
 use super::choose::{self, Algorithm, Task};
 use super::circle::{Circle, powers};
-use super::{Blocks, Call, Collective, Kind, Signature};
+use super::{Blocks, Call, Collective, Direct, Kind, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::p2p::fill;
 
@@ -21,6 +21,10 @@ pub struct Allgather {
 impl Collective for Allgather {
     fn signature(&self) -> Signature {
         Signature::of(Kind::Allgather).sized(if self.is_inter { 0 } else { self.blocks.longest() })
+    }
+
+    fn direct(&self, call: &Call) -> Option<Direct<'_>> {
+        Direct::allgather(self.send.as_ref(), &self.blocks, call)
     }
 
     #[inline(always)]

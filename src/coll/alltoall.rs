@@ -1,7 +1,7 @@
 //! All-to-all. With blocks of one size, every rank knows the number of rounds and it uses the board.
 
 use super::board::{Members, Pieces, Posts, Rounds};
-use super::{Blocks, Call, Collective, Kind, Signature, choose};
+use super::{Blocks, Call, Collective, Direct, Kind, Signature, choose};
 use crate::p2p::fill;
 
 pub struct Alltoall {
@@ -13,6 +13,10 @@ pub struct Alltoall {
 impl Collective for Alltoall {
     fn signature(&self) -> Signature {
         Signature::of(if self.receive.is_listed() { Kind::Alltoallv } else { Kind::Alltoall })
+    }
+
+    fn direct(&self, call: &Call) -> Option<Direct<'_>> {
+        Direct::alltoall(self.send.as_ref(), &self.receive, call.size())
     }
 
     async fn run(&self, call: &mut Call<'_>) {

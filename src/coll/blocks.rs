@@ -44,12 +44,17 @@ impl Blocks {
         }
     }
 
-    /// The blocks of all `ranks` as one run of bytes, if that is how they lie.
+    /// The blocks of all `ranks` as one run of host memory, if that is how they lie.
     pub(super) fn joined(&self, ranks: usize) -> Option<Buffer> {
+        self.adjoining(ranks).filter(|run| run.gpu().is_none())
+    }
+
+    /// Like [`Self::joined`], but the memory may be a GPU's.
+    pub(super) fn adjoining(&self, ranks: usize) -> Option<Buffer> {
         let Self::Regular { first, stride } = self else { return None };
-        let start = first.contiguous().filter(|_| *stride == first.len() as isize)?;
+        let start = first.run().filter(|_| *stride == first.len() as isize)?;
         // SAFETY: whoever made the blocks has one for every rank.
-        Some(unsafe { Buffer::bytes(start, ranks * first.len()) })
+        Some(unsafe { Buffer::bytes(start, ranks * first.len()) }.on(first.gpu()))
     }
 
     pub(super) fn is_listed(&self) -> bool {

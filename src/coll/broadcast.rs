@@ -6,7 +6,7 @@ use super::board::{Members, Pieces, Posts, Rounds, Tier};
 use super::choose::{self, Algorithm, Plan, Task};
 use super::circle::{Circle, powers};
 use super::halving::Block;
-use super::{Call, Collective, Kind, Root, Signature};
+use super::{Call, Collective, Direct, Kind, Root, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::p2p::fill;
 
@@ -65,6 +65,10 @@ pub struct Broadcast {
 impl Collective for Broadcast {
     fn signature(&self) -> Signature {
         Signature::of(Kind::Broadcast).rooted(self.root).sized(self.buffer.len())
+    }
+
+    fn direct(&self, call: &Call) -> Option<Direct<'_>> {
+        Direct::broadcast(&self.buffer, self.root, call.rank())
     }
 
     fn may_use_board(&self) -> bool {

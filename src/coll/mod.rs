@@ -12,6 +12,7 @@ mod broadcast;
 mod call;
 mod choose;
 mod circle;
+mod direct;
 mod exchange;
 mod halving;
 pub mod news;
@@ -30,6 +31,7 @@ pub use blocks::Blocks;
 pub use broadcast::{Barrier, Broadcast};
 pub use call::Call;
 pub use choose::configure;
+use direct::Direct;
 pub use exchange::{Exchange, Rooted};
 pub use reduce::{Allreduce, Bounds, Operands, Reduce, ReduceScatter, Scan};
 pub use signature::{Kind, Signature};
@@ -43,6 +45,11 @@ pub trait Collective: Send + Sync + 'static {
     #[inline(always)]
     fn may_use_board(&self) -> bool {
         self.signature().may_use_board()
+    }
+
+    /// The call as GPUs could do it among themselves. All ranks have such a form, or none has.
+    fn direct(&self, _call: &Call) -> Option<Direct<'_>> {
+        None
     }
 
     /// An error is left in `call`, whose later steps then do nothing.

@@ -9,6 +9,7 @@ use super::audit::Account;
 use super::circle::Circle;
 use super::nodes::{Levels, Nodes};
 use super::{Call, Collective, Kind, Signature};
+use crate::cuda;
 use crate::error::Result;
 use crate::group::Group;
 use crate::p2p::{Channel, Context, Request, Status, Waiting, block_on};
@@ -218,14 +219,14 @@ impl Team {
 
     #[inline(always)]
     pub fn run(&self, collective: &impl Collective) -> Result {
-        let steps = async |call: &mut Call| collective.run(call).await;
+        let steps = async |call: &mut Call| carry_out(collective, call).await;
         block_on(self.perform(self.ticket_for(collective), Waiting::InPlace, steps))
     }
 
     pub fn start(team: &Shared<Self>, collective: Shared<impl Collective>, request: Request) {
         let (team, ticket) = (team.clone(), team.ticket_for(&*collective));
         request.run(async move {
-            let steps = async move |call: &mut Call| collective.run(call).await;
+            let steps = async move |call: &mut Call| carry_out(&*collective, call).await;
             team.perform(ticket, Waiting::InTask, steps).await.map(|()| Status::default())
         });
     }
@@ -238,5 +239,12 @@ impl Team {
             Self::start(&team, collective.clone(), request);
             Ok(())
         });
+    }
+}
+
+#[inline(always)]
+async fn carry_out(collective: &impl Collective, call: &mut Call<'_>) {
+    if !(cuda::is_in_use() && Box::pin(call.go_straight(collective)).await) {
+        collective.run(call).await;
     }
 }

@@ -36,13 +36,19 @@ impl Streams {
             return None;
         }
         // The standard's calls use the first streams.
-        if (from, to) == (0, 0) {
-            return Some(comm);
-        }
-        let (context, link) = &self.links[from * self.most + to];
-        Some(link.get_or_init(|| {
+        Some(if (from, to) == (0, 0) { comm } else { self.open(comm, from * self.most + to) })
+    }
+
+    /// Enqueued collectives keep an order of their own, on the link that messages have no use for.
+    pub fn for_collectives(&self, comm: &Comm) -> &Shared<Comm> {
+        self.open(comm, 0)
+    }
+
+    fn open(&self, comm: &Comm, index: usize) -> &Shared<Comm> {
+        let (context, link) = &self.links[index];
+        link.get_or_init(|| {
             let link = Comm::new(*context, comm.group().clone(), None, None);
             Shared::new(Comm { scope: comm.scope.clone(), ..link })
-        }))
+        })
     }
 }

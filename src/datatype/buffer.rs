@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::copy::{Ends, Turns};
+use super::device::Residence;
 use super::nest::{Body, Nest};
 use super::{Datatype, Measure};
 use crate::sync::Shared;
@@ -13,10 +14,12 @@ pub(super) const SCRATCH_BYTES: usize = 8192;
 #[derive(Clone)]
 pub struct Buffer {
     /// The first item's lowest byte.
-    start: *mut u8,
-    len: usize,
+    pub(super) start: *mut u8,
+    pub(super) len: usize,
     /// `None` for plain bytes.
-    datatype: Option<Shared<Datatype>>,
+    pub(super) datatype: Option<Shared<Datatype>>,
+    /// `None` in host memory.
+    pub(super) residence: Option<Residence>,
 }
 
 // SAFETY: whoever made the buffer vouched for its memory, on any thread.
@@ -25,7 +28,8 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    pub const EMPTY: Self = Self { start: std::ptr::null_mut(), len: 0, datatype: None };
+    pub const EMPTY: Self =
+        Self { start: std::ptr::null_mut(), len: 0, datatype: None, residence: None };
 
     /// `base` may be null, for `MPI_BOTTOM`.
     ///
@@ -39,6 +43,7 @@ impl Buffer {
             start: base.wrapping_offset(datatype.true_bounds.lower),
             len,
             datatype: Some(datatype.clone()),
+            residence: None,
         }
     }
 
@@ -46,7 +51,7 @@ impl Buffer {
     /// As for [`Self::new`].
     #[inline(always)]
     pub unsafe fn bytes(start: *mut u8, len: usize) -> Self {
-        Self { start, len, datatype: None }
+        Self { start, len, datatype: None, residence: None }
     }
 
     /// Packed bytes.
@@ -63,7 +68,7 @@ impl Buffer {
     /// Whether a message of `len` bytes fits and, where there are gaps, ends with a whole element.
     #[inline(always)]
     pub fn takes(&self, len: usize) -> bool {
-        len <= self.len && (len == self.len || self.contiguous().is_some() || self.is_boundary(len))
+        len <= self.len && (len == self.len || self.run().is_some() || self.is_boundary(len))
     }
 
     #[cold]
@@ -71,7 +76,7 @@ impl Buffer {
         self.datatype().remeasure(offset, Measure::Bytes, Measure::Elements).is_some()
     }
 
-    /// The first byte, if the stream is one run in memory. It may be null if the stream is empty.
+    /// The first byte, if the stream is one run in host memory. It may be null if the stream is empty.
     #[inline(always)]
     pub fn contiguous(&self) -> Option<*mut u8> {
         self.is_contiguous().then_some(self.start)
@@ -79,7 +84,15 @@ impl Buffer {
 
     #[inline(always)]
     fn is_contiguous(&self) -> bool {
-        self.datatype.as_ref().is_none_or(|datatype| self.len <= datatype.contiguous_up_to)
+        self.residence.is_none() && self.run().is_some()
+    }
+
+    /// Like [`Self::contiguous`], but the memory may be a GPU's.
+    #[inline(always)]
+    pub fn run(&self) -> Option<*mut u8> {
+        let is_run =
+            self.datatype.as_ref().is_none_or(|datatype| self.len <= datatype.contiguous_up_to);
+        is_run.then_some(self.start)
     }
 
     /// The same layout, `offset` bytes further on.
@@ -129,6 +142,8 @@ impl Buffer {
                 return other.transfer::<true>(0, self.start, len);
             } else if other.is_contiguous() {
                 return self.transfer::<false>(0, other.start, len);
+            } else if self.gpu().or(other.gpu()).is_some() {
+                return self.copy_with_gpu(other, len);
             }
             let mut scratch = MaybeUninit::<[u8; SCRATCH_BYTES]>::uninit();
             for offset in (0..len).step_by(SCRATCH_BYTES) {
@@ -157,10 +172,11 @@ impl Buffer {
         let (datatype, ends) = (self.datatype(), Ends::<PACK> { memory: self.base(), packed });
         // SAFETY: the caller has checked the range.
         unsafe {
-            match datatype.layout {
+            match (&datatype.layout, self.residence) {
                 _ if datatype.converts() => self.convert::<PACK>(offset, packed, len),
+                (_, Some(residence)) => self.stage::<PACK>(residence, offset, packed, len),
                 // A whole vector, the commonest short message, needs no cursor.
-                Nest { offset: first, count, stride, unit, body: Body::Run(_) }
+                (&Nest { offset: first, count, stride, unit, body: Body::Run(_) }, _)
                     if offset == 0 && len == datatype.size =>
                 {
                     ends.at(first, 0).vector(Turns { count, stride, unit });

@@ -11,6 +11,7 @@ mod construct;
 mod convert;
 mod copy;
 mod cursor;
+mod device;
 mod element;
 #[cfg(target_arch = "x86_64")]
 mod masked;

@@ -88,6 +88,12 @@ impl Packed {
         self.start.wrapping_add(offset)
     }
 
+    /// There is at least one.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the operation has the memory to itself.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
+    }
+
     #[inline(always)]
     pub fn part(&self, range: Range<usize>) -> Buffer {
         assert!(range.end <= self.len);

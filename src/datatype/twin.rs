@@ -87,7 +87,7 @@ impl Buffer {
     fn original(&self) -> Self {
         let Kin::Twin(_, original) = &self.datatype().kin else { unreachable!("it converts") };
         // SAFETY: the layout is the same.
-        unsafe { Self::new(self.base(), self.len() / original.size(), original) }
+        unsafe { Self::new(self.base(), self.len() / original.size(), original) }.on(self.gpu())
     }
 
     /// # Safety

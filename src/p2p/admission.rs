@@ -22,7 +22,7 @@ impl Protocol {
             Kind::Accept => self.unaccepted.contains_key(&message),
             Kind::Cancelled | Kind::NotCancelled => self.cancelling.contains_key(&message),
             Kind::Cancel | Kind::Throttle | Kind::Resume => true,
-            Kind::Unknown => false,
+            Kind::Direct | Kind::Unknown => false,
         }
     }
 }

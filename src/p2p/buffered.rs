@@ -51,6 +51,7 @@ impl SendBuffer {
     ) -> Result<bool> {
         let len = data.len();
         let Some((place, copy, own_memory)) = self.find_room(len) else { return Ok(false) };
+        let copy = copy.located()?;
         copy.copy_from(data);
         let mut port = channel.lock();
         let request = port.request(None)?;

@@ -26,12 +26,14 @@ pub enum Kind {
     /// Send only offers, until `Resume`.
     Throttle,
     Resume,
+    /// A step in copying the numbered message between GPUs.
+    Direct,
     /// What a garbled frame decodes to.
     Unknown,
 }
 
 impl Kind {
-    const ALL: [Self; 12] = {
+    const ALL: [Self; 13] = {
         use Kind::*;
         [
             Eager,
@@ -45,6 +47,7 @@ impl Kind {
             NotCancelled,
             Throttle,
             Resume,
+            Direct,
             Unknown,
         ]
     };

@@ -206,14 +206,12 @@ impl Protocol {
     #[inline(always)]
     fn deliver(&mut self, index: Index, peer: Process, number: u64, header: &Header, data: &[u8]) {
         self.slots.at(index).matched(header.status());
-        if header.kind != Kind::Eager {
-            self.answer(peer, Kind::Accept, number);
+        match header.kind {
+            Kind::Eager => {}
+            Kind::Offer => return self.answer_offer((peer, number), index),
+            _ => self.answer(peer, Kind::Accept, number),
         }
-        if header.kind == Kind::Offer {
-            self.peers.get(peer).accepted.push_back(index);
-        } else {
-            self.store(peer, index, 0, header.len(), data);
-        }
+        self.store(peer, index, 0, header.len(), data);
     }
 
     #[inline(always)]
@@ -290,6 +288,7 @@ impl Protocol {
                 },
             },
             Kind::Accept => self.on_accept(message),
+            Kind::Direct => self.on_note(message, &header, payload),
             Kind::Cancel => {
                 let meant = |arrival: &Arrival| (arrival.peer, arrival.number) == message;
                 let position = self.unexpected.find_exact(header.envelope, meant);

@@ -91,6 +91,8 @@ pub struct Protocol {
     pub backlog: Vec<Process>,
     /// Sends that wait for `Accept`.
     pub unaccepted: FxHashMap<Numbered, Outgoing>,
+    /// Receives that have invited the sender to their device memory.
+    pub invited: FxHashMap<Numbered, Index>,
     /// Sends that wait for the answer to `Cancel`.
     pub cancelling: FxHashMap<Numbered, Index>,
     /// The peers that we have asked to send only offers.
@@ -134,7 +136,7 @@ pub struct Peer {
     pub is_throttled: bool,
     pub in_backlog: bool,
     /// Answers overtake data, or two large messages could not cross.
-    pub answers: VecDeque<Header>,
+    pub answers: VecDeque<(Header, Box<[u8]>)>,
     pub outbox: VecDeque<Outgoing>,
     /// The message whose data is arriving.
     pub inflow: Option<Inflow>,

@@ -3,6 +3,7 @@
 mod admission;
 mod buffered;
 mod channel;
+mod direct;
 mod foreign;
 mod header;
 mod inbound;

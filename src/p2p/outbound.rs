@@ -1,5 +1,6 @@
 //! The sender's half of the protocols.
 
+use super::direct::may_go_straight;
 use super::header::{Header, Kind};
 use super::inbound::ENVELOPE_COST;
 use super::lane::{Engine, Numbered, Peer, Protocol};
@@ -27,7 +28,11 @@ impl Outgoing {
         self.send.as_ref().map(|&(index, _)| index)
     }
 
-    fn finish(self, slots: &mut Slots) {
+    pub fn data(&self) -> &Buffer {
+        &self.send.as_ref().expect("it is a send").1
+    }
+
+    pub fn finish(self, slots: &mut Slots) {
         self.request().inspect(|&index| slots.advance(index));
     }
 }
@@ -73,10 +78,11 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn queue_send(&mut self, index: Index, peer: Process, mut header: Header, buffer: Buffer) {
+    fn queue_send(&mut self, index: Index, peer: Process, mut header: Header, mut buffer: Buffer) {
+        buffer.begin_pass(header.len());
         let limit = self.protocol.eager_limit;
         let limit = if header.kind == Kind::Eager { limit } else { limit.min(Endpoint::WHOLE) };
-        if header.len() > limit {
+        if header.len() > limit || may_go_straight(&buffer, header.len(), peer) {
             header.kind = Kind::Offer;
         } else {
             self.spend_allowance(peer, header.len() + ENVELOPE_COST);
@@ -127,8 +133,9 @@ impl Engine {
         let Self { transport, protocol: Protocol { peers, slots, unaccepted, .. } } = self;
         let peer = peers.get(process);
         let mut moved = false;
-        while let Some(answer) = peer.answers.front() {
-            if transport.send(process, &answer.encode(), 0, |_| ()).is_none() {
+        while let Some((answer, data)) = peer.answers.front() {
+            let write = |payload: &mut [u8]| payload.copy_from_slice(data);
+            if transport.send(process, &answer.encode(), data.len(), write).is_none() {
                 return moved;
             }
             peer.answers.pop_front();
@@ -183,7 +190,7 @@ impl Protocol {
     }
 
     pub fn answer(&mut self, peer: Process, kind: Kind, number: u64) {
-        self.backlogged(peer).answers.push_back(Header::control(kind, number));
+        self.backlogged(peer).answers.push_back((Header::control(kind, number), Box::default()));
     }
 
     pub fn on_accept(&mut self, message: Numbered) {

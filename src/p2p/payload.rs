@@ -25,6 +25,8 @@ fn fill_whole_lines(shared: &mut [u8], buffer: &Buffer, offset: usize) {
         return copy::overwrite(shared, unsafe {
             std::slice::from_raw_parts(start.add(offset), shared.len())
         });
+    } else if buffer.gpu().is_some() {
+        return buffer.pack(offset, shared);
     }
     #[repr(align(64))]
     struct Stage([u8; STAGE]);

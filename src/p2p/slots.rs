@@ -195,9 +195,12 @@ impl Slot {
     #[inline(always)]
     pub fn store(&mut self, offset: usize, data: &[u8]) {
         let len = data.len().min(self.status.bytes.saturating_sub(offset));
-        if let Some(buffer) = &self.buffer
+        if let Some(buffer) = &mut self.buffer
             && len > 0
         {
+            if len < self.status.bytes && offset == 0 {
+                buffer.begin_pass(self.status.bytes);
+            }
             buffer.unpack(offset, &data[..len]);
         }
     }

@@ -3,6 +3,7 @@
 mod converted;
 mod kernel;
 mod number;
+mod ptx;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -11,12 +12,14 @@ mod wide;
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES};
+use crate::cuda;
+use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES, Packed};
 use crate::error::{Error, Result};
 use crate::handle::Id;
 use crate::sync::Shared;
 use converted::ConvertingKernel;
 pub use kernel::Kernel;
+pub use ptx::GpuReducer;
 use user::UserReducer;
 
 /// An operand that must change layout does so in pieces of about this size, or of one item.
@@ -183,11 +186,30 @@ impl Reducer {
         assert_eq!(input.len(), inout.len());
         match (&self.0, input.contiguous().zip(inout.contiguous())) {
             _ if inout.is_empty() => {}
+            (_, None) if input.gpu().or(inout.gpu()).is_some() => {
+                self.accumulate_with_gpu(input, inout)
+            }
             (Method::User(user), _) => user.accumulate(input, inout),
             // SAFETY: contiguous buffers are their own packed streams.
             (_, Some((left, right))) => unsafe { self.combine(left, right, right, inout.len()) },
             (_, None) => self.accumulate_staged(input, inout),
         }
+    }
+
+    #[cold]
+    fn accumulate_with_gpu(&self, input: &Buffer, inout: &Buffer) {
+        if let Some(((gpu, left), (other, right))) = input.device_run().zip(inout.device_run())
+            && let Some(kernel) = GpuReducer::new(self, inout.datatype())
+            && gpu == other
+            && (left | right).is_multiple_of(kernel.alignment())
+        {
+            // SAFETY: both runs are that long.
+            return cuda::defer(unsafe { kernel.fold(gpu, &[left, right], &[right], inout.len()) });
+        }
+        let (left, right) = (Packed::reading(input), Packed::reading(inout));
+        // SAFETY: contiguous bytes are their own packed streams.
+        unsafe { self.combine(left.at(0), right.at(0), right.at(0), right.len) };
+        right.deliver(inout);
     }
 
     #[inline(never)]

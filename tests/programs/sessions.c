@@ -7,7 +7,7 @@ static MPI_Session open_session(const char *level) {
     MPI_Info info;
     MPI_Info_create(&info);
     MPI_Info_set(info, "thread_level", level);
-    MPI_Info_set(info, "mpi_memory_alloc_kinds", "cuda:device,mpi:alloc_mem");
+    MPI_Info_set(info, "mpi_memory_alloc_kinds", "rocm:device,mpi:alloc_mem");
     CHECK(MPI_Session_init(info, MPI_ERRORS_RETURN, &session) == MPI_SUCCESS);
     MPI_Info_free(&info);
     return session;

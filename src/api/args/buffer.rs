@@ -9,7 +9,7 @@ use crate::datatype::{Buffer, Datatype, Representation};
 use crate::error::Result;
 use crate::handle::Id;
 use crate::sync::Shared;
-use crate::{constant, ensure, fail};
+use crate::{constant, cuda, ensure, fail};
 
 /// No object lies in the first page, so data that seems to start there had a null address.
 const LOWEST_ADDRESS: usize = 4096;
@@ -79,13 +79,21 @@ impl Address {
         let Self { pointer, in_place, name } = self;
         ensure!(!in_place, Buffer, "{name} is MPI_IN_PLACE, which is not allowed here");
         if let Some(section) = Section::at(pointer) {
-            return section.buffer(name, offset, count, datatype);
+            return section.buffer(name, offset, count, datatype)?.located();
         }
         let base = pointer.wrapping_offset(offset);
         let first = base.wrapping_offset(datatype.true_bounds().lower);
         ensure!(first.addr() >= LOWEST_ADDRESS, Buffer, "{name} is a null pointer");
         // SAFETY: as in `buffer`.
-        Ok(unsafe { Buffer::new(base, count, datatype) })
+        let buffer = unsafe { Buffer::new(base, count, datatype) }.located()?;
+        let last = base.wrapping_offset(datatype.true_bounds().upper - 1);
+        let is_alike = cuda::locate(last)? == buffer.gpu();
+        ensure!(
+            is_alike,
+            Buffer,
+            "the datatype of {name} has parts in both host and device memory"
+        );
+        Ok(buffer)
     }
 
     /// `count` elements that start `offset` bytes from here.
@@ -104,7 +112,7 @@ impl Address {
             return self.special(offset, count, datatype);
         }
         // SAFETY: see `Decode`. The program leaves the memory alone until the operation completes.
-        Ok(unsafe { Buffer::new(self.pointer.wrapping_offset(offset), count, datatype) })
+        unsafe { Buffer::new(self.pointer.wrapping_offset(offset), count, datatype) }.located()
     }
 }
 

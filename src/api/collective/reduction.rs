@@ -14,7 +14,7 @@ use crate::{ensure, error};
 
 /// Each count is how many elements matter in that buffer on this rank.
 #[inline(always)]
-fn operands<A: Abi>(
+pub(crate) fn operands<A: Abi>(
     (sendbuf, inputs): (Address, usize),
     (recvbuf, outputs): (Address, usize),
     datatype: TypeArg<A>,

@@ -6,7 +6,7 @@ use crate::api::abi::Abi;
 use crate::api::args::{Address, Count, CountOut, TypeArg, buffer, buffer_in};
 use crate::api::kinds::Comm;
 use crate::datatype::Measure::{self, Bytes, External32Bytes};
-use crate::datatype::{Buffer, Datatype, Representation};
+use crate::datatype::{Buffer, Datatype, Packed, Representation};
 use crate::ensure;
 use crate::error::Result;
 use crate::sync::Shared;
@@ -23,7 +23,7 @@ pub fn pack<A: Abi>(
 ) -> Result {
     let data = buffer_in(comm.representation(), inbuf, incount, datatype)?;
     advance(outbuf, outsize, position, data.len(), |packed| {
-        data.pack(0, packed);
+        packed.copy_from(&data);
         Ok(())
     })
 }
@@ -40,7 +40,7 @@ pub fn unpack<A: Abi>(
 ) -> Result {
     let data = buffer_in(comm.representation(), outbuf, outcount, datatype)?;
     advance(inbuf, insize, position, data.len(), |packed| {
-        data.unpack(0, packed);
+        data.copy_from(packed);
         Ok(())
     })
 }
@@ -65,7 +65,10 @@ pub fn pack_external<A: Abi>(
 ) -> Result {
     let (external, data) = (representation(datarep)?, buffer(inbuf, incount, datatype)?);
     let len = incount.get()? * datatype.for_count(data.len())?.measure(External32Bytes);
-    advance(outbuf, outsize, position, len, |packed| data.pack_as(external, 0, packed).map(drop))
+    advance(outbuf, outsize, position, len, |packed| {
+        let mut bytes = Packed::writing(packed);
+        data.pack_as(external, 0, bytes.bytes_mut()).map(|_| bytes.deliver(packed))
+    })
 }
 
 pub fn unpack_external<A: Abi>(
@@ -79,7 +82,9 @@ pub fn unpack_external<A: Abi>(
 ) -> Result {
     let (external, data) = (representation(datarep)?, buffer(outbuf, outcount, datatype)?);
     let len = outcount.get()? * datatype.for_count(data.len())?.measure(External32Bytes);
-    advance(inbuf, insize, position, len, |packed| data.unpack_as(external, 0, packed).map(drop))
+    advance(inbuf, insize, position, len, |packed| {
+        data.unpack_as(external, 0, Packed::reading(packed).bytes()).map(drop)
+    })
 }
 
 pub fn pack_external_size<A: Abi>(
@@ -117,7 +122,7 @@ fn advance(
     size: Count,
     position: CountOut,
     len: usize,
-    work: impl FnOnce(&mut [u8]) -> Result,
+    work: impl FnOnce(&Buffer) -> Result,
 ) -> Result {
     let (start, name) = (position.get(), size.0.name);
     ensure!(start >= 0, Arg, "position is {start}, which is negative");
@@ -127,24 +132,8 @@ fn advance(
         Truncate,
         "{name} is {size}, too little for {len} bytes at position {start}"
     );
-    let bytes = packed.buffer(start as isize, len, Datatype::byte())?;
-    match bytes.contiguous() {
-        _ if len == 0 => {}
-        // SAFETY: the program vouches for `size` bytes, and `work` writes only to an output.
-        Some(first) => work(unsafe { std::slice::from_raw_parts_mut(first, len) })?,
-        None => through_copy(&bytes, work)?,
+    if len > 0 {
+        work(&packed.buffer(start as isize, len, Datatype::byte())?)?;
     }
     position.set(end as i64)
-}
-
-/// For a packed buffer that is an array section. It is written only if `work` changes it.
-#[cold]
-fn through_copy(bytes: &Buffer, work: impl FnOnce(&mut [u8]) -> Result) -> Result {
-    let before = bytes.to_vec();
-    let mut after = before.clone();
-    work(&mut after)?;
-    if after != before {
-        bytes.unpack(0, &after);
-    }
-    Ok(())
 }

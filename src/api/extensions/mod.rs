@@ -1,6 +1,7 @@
 //! Other MPIs' extensions that belong to no chapter of the standard.
 
 pub mod asynchronous;
+pub mod enqueue;
 pub mod fortran;
 pub mod languages;
 pub mod stream;
@@ -13,11 +14,9 @@ use super::entry::Plain;
 use super::kinds::{Comm, Request};
 use crate::error::Result;
 use crate::sync::Shared;
-use crate::{constant, ensure, fail};
+use crate::{constant, cuda, ensure, fail};
 
 /// Programs that bind their symbols at load need these to exist, even if they never call them.
-#[doc(alias("MPIX_Send_enqueue", "MPIX_Recv_enqueue", "MPIX_Isend_enqueue", "MPIX_Irecv_enqueue"))]
-#[doc(alias("MPIX_Wait_enqueue", "MPIX_Waitall_enqueue", "MPIX_Allreduce_enqueue"))]
 #[doc(alias("MPIX_Start_progress_thread", "MPIX_Stop_progress_thread"))]
 #[doc(alias("MPIX_Threadcomm_init", "MPIX_Threadcomm_free"))]
 #[doc(alias("MPIX_Threadcomm_start", "MPIX_Threadcomm_finish"))]
@@ -34,16 +33,20 @@ pub fn mpix_comm_test_threadcomm(_comm: &Shared<Comm>, flag: Out<c_int>) -> Resu
     Ok(())
 }
 
-#[doc(alias("MPIX_Query_cuda_support", "MPIX_Query_hip_support", "MPIX_Query_ze_support"))]
+pub fn mpix_query_cuda_support() -> Plain<c_int> {
+    Plain(cuda::is_installed().into())
+}
+
+#[doc(alias("MPIX_Query_hip_support", "MPIX_Query_ze_support"))]
 #[doc(alias = "MPIX_Query_rocm_support")]
-pub fn takes_gpu_buffers() -> Plain<c_int> {
+pub fn takes_other_gpus() -> Plain<c_int> {
     Plain(false.into())
 }
 
 pub fn mpix_gpu_query_support<A: Abi>(gpu_type: c_int, is_supported: Out<c_int>) -> Result {
     let known = constant!(A, MPIX_GPU_SUPPORT_CUDA)..=constant!(A, MPIX_GPU_SUPPORT_HIP);
     ensure!(known.contains(&gpu_type), Arg, "gpu_type is {gpu_type}, which is no kind of GPU");
-    is_supported.set(takes_gpu_buffers().0);
+    is_supported.set(gpu_type == constant!(A, MPIX_GPU_SUPPORT_CUDA) && cuda::is_installed());
     Ok(())
 }
 

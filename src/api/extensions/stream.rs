@@ -1,6 +1,8 @@
-//! `MPIX_Stream` on the host. Communicators already spread over lanes, so a stream is only a name.
+//! `MPIX_Stream`. Communicators already spread over lanes, so a stream is only a name, unless it
+//! stands for a CUDA stream.
 
 use std::ffi::c_int;
+use std::sync::{Arc, Mutex};
 
 use crate::api::abi::Abi;
 use crate::api::args::{
@@ -9,25 +11,43 @@ use crate::api::args::{
 use crate::api::communicator::CommArg;
 use crate::api::form::Form;
 use crate::api::info::Hints;
-use crate::api::kinds::{Comm, Request};
+use crate::api::kinds::{Comm, Object, Request};
 use crate::api::p2p::transfer;
+use crate::cuda::Relay;
 use crate::error::Result;
 use crate::handle::Id;
 use crate::p2p::{Waiting, block_on, poll_once};
-use crate::sync::Shared;
+use crate::sync::{Shared, set_threaded};
 use crate::{construct, ensure, error, fail};
 
-pub struct Stream;
+pub struct Stream(Option<Arc<Mutex<Relay>>>);
 
 pub fn mpix_stream_create<A: Abi>(info: Hints, stream: HandleOut<A, Stream>) -> Result {
-    if let Some(device) = info.and_then(|info| info.hint("type")) {
-        fail!(UnsupportedOperation, "type is '{device}', but streams run only on the host");
-    }
-    stream.create(Shared::new(Stream))
+    let hint = |key| info.and_then(|info| info.hint(key));
+    let Some(kind) = hint("type") else { return stream.create(Shared::new(Stream(None))) };
+    ensure!(kind == "cudaStream_t", UnsupportedOperation, "type is '{kind}', not cudaStream_t");
+    // Its digits are the bytes in the order of memory.
+    let value = hint("value").filter(|digits| digits.len() == 2 * size_of::<usize>());
+    let Some(value) = value.and_then(|digits| usize::from_str_radix(&digits, 16).ok()) else {
+        fail!(InfoValue, "info's value must be a cudaStream_t, set with MPIX_Info_set_hex");
+    };
+    // SAFETY: this never turns locks off. If they are off, no other thread is inside a call.
+    unsafe { set_threaded(true) };
+    stream.create(Shared::new(Stream(Some(Relay::new(usize::from_be(value), poll_once)?))))
+}
+
+/// That of the communicator's first stream.
+pub(super) fn relay_of(comm: &Comm) -> Result<Arc<Mutex<Relay>>> {
+    let stream = comm.streams.as_ref().and_then(|streams| Stream::table().get(streams.own[0]));
+    stream
+        .and_then(|stream| stream.0.clone())
+        .ok_or_else(|| error!(Comm, "comm has no CUDA stream"))
 }
 
 pub fn mpix_stream_free<A: Abi>(stream: HandleOut<A, Stream>) -> Result {
-    stream.free()
+    let finished =
+        stream.freeable()?.0.as_ref().map_or(Ok(()), |relay| relay.lock().unwrap().finish());
+    stream.free().and(finished)
 }
 
 pub fn mpix_stream_progress(_stream: Option<&Shared<Stream>>) -> Result {

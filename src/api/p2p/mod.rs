@@ -20,7 +20,7 @@ fn destination(dest: Arg<Peer>, comm: &Comm) -> Result<Option<usize>> {
 
 /// Which messages a receive or a probe is after.
 #[derive(Clone, Copy)]
-struct Wanted {
+pub(crate) struct Wanted {
     source: Option<usize>,
     tag: Option<u32>,
 }

@@ -12,7 +12,7 @@ use crate::sync::Shared;
 
 /// The request that an operation starts on.
 #[derive(Clone, Copy)]
-enum Vehicle<'call> {
+pub(crate) enum Vehicle<'call> {
     New(&'call Comm),
     Persistent(Request),
 }
@@ -34,7 +34,7 @@ fn settle_null(port: Port, request: Request) {
 }
 
 /// A send whose arguments have been checked.
-pub(super) struct Send {
+pub(crate) struct Send {
     pub data: Buffer,
     pub dest: Option<usize>,
     pub tag: u32,
@@ -47,7 +47,7 @@ impl Send {
     }
 
     #[inline(always)]
-    fn start(&self, channel: &Channel, mode: Mode, vehicle: Vehicle) -> Result<Request> {
+    pub fn start(&self, channel: &Channel, mode: Mode, vehicle: Vehicle) -> Result<Request> {
         let mut port = channel.lock();
         let request = vehicle.request(&mut port)?;
         match self.dest {
@@ -78,19 +78,19 @@ impl Send {
 
 /// A receive whose arguments have been checked.
 #[derive(Clone)]
-struct Receive {
-    room: Buffer,
-    wanted: Option<Wanted>,
+pub(crate) struct Receive {
+    pub room: Buffer,
+    pub wanted: Option<Wanted>,
 }
 
 impl Receive {
     #[inline(always)]
-    fn new(room: Buffer, source: Arg<Peer>, tag: Option<Tag>, comm: &Comm) -> Result<Self> {
+    pub fn new(room: Buffer, source: Arg<Peer>, tag: Option<Tag>, comm: &Comm) -> Result<Self> {
         Ok(Self { room, wanted: Wanted::new(source, tag, comm)? })
     }
 
     #[inline(always)]
-    fn start(self, channel: &Channel, vehicle: Vehicle) -> Result<Request> {
+    pub fn start(self, channel: &Channel, vehicle: Vehicle) -> Result<Request> {
         let mut port = channel.lock();
         let request = vehicle.request(&mut port)?;
         match self.wanted {

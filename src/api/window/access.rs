@@ -27,7 +27,8 @@ fn reach<A: Abi>(
     let target = win.window.accessible(rank)?;
     let base = target.locate(displacement, count, datatype)?;
     // SAFETY: the program has exposed these bytes, and the target knows whose they are.
-    access(target, &unsafe { Buffer::new(base, count, datatype) })
+    let place = unsafe { Buffer::new(base, count, datatype) };
+    access(target, &if target.address().is_some() { place.located()? } else { place })
 }
 
 /// An empty access may have any datatype, even none.

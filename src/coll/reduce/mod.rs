@@ -10,7 +10,7 @@ pub use scan::Scan;
 use std::iter::{empty, once};
 use std::ops::Range;
 
-use super::{Blocks, Call, Collective, Kind, Root, Rooted, Signature};
+use super::{Blocks, Call, Collective, Direct, Kind, Root, Rooted, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::handle::Pin;
 use crate::reduce::Reducer;
@@ -42,6 +42,10 @@ impl Collective for Allreduce {
         self.0.signature(Kind::Allreduce)
     }
 
+    fn direct(&self, _call: &Call) -> Option<Direct<'_>> {
+        Direct::reduce(&self.0, None)
+    }
+
     #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
         let Operands { reducer, input, output, .. } = &self.0;
@@ -65,6 +69,10 @@ pub struct Reduce(pub Operands, pub Root);
 impl Collective for Reduce {
     fn signature(&self) -> Signature {
         self.0.signature(Kind::Reduce).rooted(self.1)
+    }
+
+    fn direct(&self, _call: &Call) -> Option<Direct<'_>> {
+        Direct::reduce(&self.0, Some(self.1))
     }
 
     fn may_use_board(&self) -> bool {
@@ -106,6 +114,10 @@ pub struct ReduceScatter {
 impl Collective for ReduceScatter {
     fn signature(&self) -> Signature {
         self.operands.signature(Kind::ReduceScatter)
+    }
+
+    fn direct(&self, _call: &Call) -> Option<Direct<'_>> {
+        Direct::reduce_scatter(&self.operands, &self.bounds)
     }
 
     #[inline(always)]

@@ -58,13 +58,15 @@ struct Greeting {
 /// These packed bytes of `buffer`, unless they split an element that has gaps.
 #[inline]
 fn part(buffer: &Buffer, bytes: Range<usize>) -> Option<Buffer> {
-    if let Some(start) = buffer.contiguous() {
+    if let Some(start) = buffer.run() {
         // SAFETY: the bytes are among the buffer's.
-        return Some(unsafe { Buffer::bytes(start.wrapping_add(bytes.start), bytes.len()) });
+        return Some(
+            unsafe { Buffer::bytes(start.wrapping_add(bytes.start), bytes.len()) }.on(buffer.gpu()),
+        );
     }
     let (datatype, size) = (buffer.datatype(), buffer.datatype().size());
     let base = buffer.base().wrapping_offset((bytes.start / size) as isize * datatype.extent());
     let whole = bytes.start.is_multiple_of(size) && bytes.end.is_multiple_of(size);
     // SAFETY: the elements are among the buffer's.
-    whole.then(|| unsafe { Buffer::new(base, bytes.len() / size, datatype) })
+    whole.then(|| unsafe { Buffer::new(base, bytes.len() / size, datatype) }.on(buffer.gpu()))
 }

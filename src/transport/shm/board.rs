@@ -104,6 +104,8 @@ struct Head {
     released: AtomicU64,
     /// The turn that the member last waited in or left, above its signature.
     presence: AtomicU64,
+    /// In the first member's panel only, and written by all: see [`Board::gpu_users`].
+    gpu_users: std::sync::atomic::AtomicU64,
 }
 
 // SAFETY: a body is written only while no reader wants it.
@@ -125,6 +127,7 @@ pub struct Board {
     posted: [Stamp; SLOTS],
     /// What every member is known to have released.
     floor: Stamp,
+    pub has_used_gpu: bool,
 }
 
 impl Board {
@@ -167,13 +170,26 @@ impl Board {
         };
         let (members, arena) =
             (members.map(member).collect(), Arena::new(PANEL - size_of::<Head>()));
-        Self { node, members, me, arena, posted: [Stamp::default(); _], floor: Stamp::default() }
+        Self {
+            node,
+            members,
+            me,
+            arena,
+            posted: [Stamp::default(); _],
+            floor: Stamp::default(),
+            has_used_gpu: false,
+        }
     }
 
     /// How many members there are, and which we are.
     #[inline(always)]
     pub fn seat(&self) -> (usize, usize) {
         (self.members.len(), self.me)
+    }
+
+    /// A word that starts at zero, for the members that have passed device memory.
+    pub fn gpu_users(&self) -> &std::sync::atomic::AtomicU64 {
+        &self.members[0].head.gpu_users
     }
 
     /// Posts `len` bytes that `fill` writes, unless slow readers leave no room.
@@ -311,6 +327,7 @@ impl Drop for Board {
             member.head.slots.iter().for_each(|slot| slot.stamp.store(0, Relaxed));
             member.head.released.store(0, Relaxed);
             member.head.presence.store(0, Relaxed);
+            member.head.gpu_users.store(0, Relaxed);
             claims[member.panel].store(0, Release);
         }
     }

@@ -1,0 +1,250 @@
+//! Calls that take their place in the order of a CUDA stream, and return at once.
+//!
+//! Each is an ordinary call on host memory, which the stream's [`Relay`] makes when its time comes.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::stream::relay_of;
+use crate::api::abi::Abi;
+use crate::api::args::{
+    Address, Arg, Array, Count, Handle, HandleOut, Peer, StatusOut, Statuses, Tag, TypeArg,
+    buffer_in,
+};
+use crate::api::collective::reduction::operands;
+use crate::api::form::{Ending, Form};
+use crate::api::kinds::{Comm, Op, Request};
+use crate::api::p2p::transfer::{Receive, Send as Message, Vehicle};
+use crate::coll::{Allreduce, Operands};
+use crate::cuda::Relay;
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::handle::Id;
+use crate::p2p::{Hooks, Mode, Status, wake_other_threads};
+use crate::sync::Shared;
+use crate::{ensure, error};
+
+/// A buffer, and the host's copy of it if it is a GPU's.
+#[derive(Clone)]
+struct Staged {
+    buffer: Buffer,
+    copy: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Staged {
+    fn new(relay: &Relay, buffer: Buffer) -> Result<Self> {
+        if let Some(gpu) = buffer.gpu() {
+            ensure!(gpu == relay.gpu, Buffer, "the buffer is on another GPU than the stream");
+            let alike = !buffer.converts();
+            ensure!(
+                alike,
+                UnsupportedOperation,
+                "device data cannot be enqueued between unlike machines"
+            );
+        }
+        Ok(Self { buffer, copy: Arc::default() })
+    }
+
+    fn staged_bytes(&self) -> usize {
+        self.buffer.gpu().map_or(0, |_| self.buffer.len())
+    }
+
+    fn download(&self, relay: &mut Relay) -> Result {
+        let gather = |range, slot| self.buffer.gather(range, slot);
+        // SAFETY: the program leaves the buffer to us at this point of the stream.
+        unsafe { relay.download(self.staged_bytes(), gather, &self.copy) }
+    }
+
+    fn upload(&self, relay: &mut Relay) -> Result {
+        let gather = |range, slot| self.buffer.gather(range, slot);
+        // SAFETY: as above.
+        unsafe { relay.upload(self.staged_bytes(), gather, &self.copy) }
+    }
+
+    /// It must not outlive `self`.
+    fn on_host(&self) -> Result<Buffer> {
+        let (mut copy, len) = (self.copy.lock().unwrap(), self.staged_bytes());
+        if len == 0 {
+            return Ok(self.buffer.clone());
+        }
+        let missing = len - copy.len();
+        copy.try_reserve_exact(missing)?;
+        copy.resize(len, 0);
+        // SAFETY: the copy keeps its size until the operation completes.
+        Ok(unsafe { Buffer::bytes(copy.as_mut_ptr(), len) })
+    }
+}
+
+/// What a request from an enqueued call holds.
+struct Enqueued {
+    relay: Arc<Mutex<Relay>>,
+    data: Staged,
+    /// Whether it is a receive whose data no wait has taken on yet.
+    must_deliver: AtomicBool,
+}
+
+impl Hooks for Enqueued {
+    /// Serves a program that waits on the host.
+    fn query(&self, status: &mut Status) -> Result {
+        let mut copy = self.data.copy.lock().unwrap();
+        copy.truncate(status.bytes);
+        if self.must_deliver.swap(false, Relaxed) {
+            self.data.buffer.unpack(0, &copy);
+        }
+        Ok(())
+    }
+}
+
+/// Gives a request that `begin` starts, on the host's view of `buffer`, when the stream gets here.
+fn start(
+    comm: &Shared<Comm>,
+    buffer: Buffer,
+    receives: bool,
+    begin: impl FnOnce(Buffer, &Comm, Vehicle) -> Result<Request> + Send + 'static,
+) -> Result<Request> {
+    let (relay, comm) = (relay_of(comm)?, comm.clone());
+    let data = Staged::new(&relay.lock().unwrap(), buffer)?;
+    let request = comm.channel.lock().request(Some(&comm.scope))?;
+    let must_deliver = receives.into();
+    request.set_hooks(Enqueued { relay: relay.clone(), data: data.clone(), must_deliver });
+    request.activate();
+    let enqueued = relay.lock().unwrap().enqueue(|relay| {
+        if !receives {
+            data.download(relay)?;
+        }
+        relay.then(move || {
+            match data.on_host().and_then(|host| begin(host, &comm, Vehicle::Persistent(request))) {
+                Ok(_) => wake_other_threads(),
+                Err(error) => request.complete(Err(error)),
+            }
+            Ok(())
+        });
+        Ok(())
+    });
+    enqueued.map(|()| request).inspect_err(|_| {
+        request.complete(Ok(Status::default()));
+        _ = request.free();
+    })
+}
+
+/// Where a status goes after the call has returned.
+struct LateStatus<A: Abi>(Option<*mut A::Status>);
+
+// SAFETY: the program leaves the status to us until the stream has passed the call.
+unsafe impl<A: Abi> Send for LateStatus<A> {}
+
+impl<A: Abi> LateStatus<A> {
+    fn set(self, status: &Status) {
+        // SAFETY: as above.
+        StatusOut::<A>(self.0.map(|out| unsafe { &mut *out })).set(status);
+    }
+}
+
+/// Makes the request's stream wait for it, and frees it then.
+fn finish<A: Abi>(request: Request, mut out: StatusOut<A>) -> Result {
+    if request.0 == Id::NULL {
+        out.set(&Status::default());
+        return Ok(());
+    }
+    let hooks = request.hooks();
+    let enqueued = hooks.as_ref().and_then(|hooks| (&***hooks as &dyn Any).downcast_ref());
+    let Enqueued { relay, data, must_deliver } =
+        enqueued.ok_or_else(|| error!(Request, "the request is not from an enqueued call"))?;
+    let (out, uploads) =
+        (LateStatus::<A>(out.0.map(std::ptr::from_mut)), must_deliver.swap(false, Relaxed));
+    relay.lock().unwrap().enqueue(|relay| {
+        relay.then(move || {
+            let mut status = Status::default();
+            let outcome = request.wait(&mut status);
+            out.set(&status);
+            outcome
+        });
+        if uploads { data.upload(relay) } else { Ok(()) }
+    })
+}
+
+#[doc(alias = "MPIX_Isend_enqueue")]
+pub fn mpix_send_enqueue<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    dest: Arg<Peer>,
+    tag: Tag,
+    comm: &Shared<Comm>,
+    form: Form<A>,
+) -> Result {
+    let send =
+        Message::new(buffer_in(comm.representation(), buf, count, datatype)?, dest, tag, comm)?;
+    let request = start(comm, send.data.clone(), false, move |data, comm, vehicle| {
+        Message { data, ..send }.start(&comm.channel, Mode::Standard, vehicle)
+    })?;
+    let Form::Nonblocking(handle) = form else { return finish(request, StatusOut::<A>(None)) };
+    handle.set(request.0);
+    Ok(())
+}
+
+#[doc(alias = "MPIX_Irecv_enqueue")]
+pub fn mpix_recv_enqueue<A: Abi>(
+    buf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    source: Arg<Peer>,
+    tag: Option<Tag>,
+    comm: &Shared<Comm>,
+    form: Ending<A>,
+) -> Result {
+    let receive =
+        Receive::new(buffer_in(comm.representation(), buf, count, datatype)?, source, tag, comm)?;
+    let request = start(comm, receive.room.clone(), true, move |room, comm, vehicle| {
+        Receive { room, ..receive }.start(&comm.channel, vehicle)
+    })?;
+    match form {
+        Ending::Status(status) => return finish(request, status),
+        Ending::Request(handle) => handle.set(request.0),
+    }
+    Ok(())
+}
+
+pub fn mpix_wait_enqueue<A: Abi>(request: HandleOut<A, Request>, status: StatusOut<A>) -> Result {
+    finish(Request(request.current().value.id()), status).map(|()| request.set(Id::NULL))
+}
+
+pub fn mpix_waitall_enqueue<A: Abi>(
+    count: Count,
+    mut array_of_requests: Array<Handle<A, Request>>,
+    mut array_of_statuses: Statuses<A>,
+) -> Result {
+    let mut statuses = array_of_statuses.write(count.get()?)?.iter_mut();
+    for handle in array_of_requests.write(count.get()?)? {
+        finish(Request(handle.id()), StatusOut::<A>(statuses.next()))?;
+        *handle = Id::NULL.into();
+    }
+    Ok(())
+}
+
+pub fn mpix_allreduce_enqueue<A: Abi>(
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+    op: &Shared<Op>,
+    comm: &Shared<Comm>,
+) -> Result {
+    let (count, relay, comm) = (count.get()?, relay_of(comm)?, comm.clone());
+    let operands = operands((sendbuf, count), (recvbuf, count), datatype, op, &comm, true)?;
+    relay.lock().unwrap().enqueue(|relay| {
+        let input = Staged::new(relay, operands.input.clone())?;
+        let output = Staged::new(relay, operands.output.clone())?;
+        input.download(relay)?;
+        let result = output.clone();
+        relay.then(move || {
+            let operands =
+                Operands { input: input.on_host()?, output: result.on_host()?, ..operands };
+            let streams = comm.streams.as_ref().expect("it has a relay");
+            let outcome = streams.for_collectives(&comm).team.run(&Allreduce(operands));
+            outcome.map_err(|error| error.on(Some(comm.scope.clone())))
+        });
+        output.upload(relay)
+    })
+}

@@ -1,0 +1,261 @@
+/* Usage: scenarios NAME. What needs more than one call on device memory to show. */
+#include <pthread.h>
+#include <sched.h>
+
+#include "memory.h"
+
+#define WORLD MPI_COMM_WORLD
+#define NEXT ((rank + 1) % size)
+#define PREVIOUS ((rank + size - 1) % size)
+
+static void pass_on(MPI_Comm comm, char *out, char *in, int bytes, unsigned seed) {
+    char *host = malloc(bytes);
+    copy(out, scramble(host, bytes, seed * size + rank), bytes);
+    MPI_Sendrecv(out, bytes, MPI_BYTE, NEXT, 0, in, bytes, MPI_BYTE, PREVIOUS, 0, comm, MPI_STATUS_IGNORE);
+    CHECK(holds(in, scramble(host, bytes, seed * size + PREVIOUS), bytes));
+    free(host);
+}
+
+static void queries(void) {
+    int supported;
+    MPI_Bcast(&supported, 1, MPI_INT, 0, WORLD);
+    CHECK(!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
+    MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported);
+    CHECK(supported == MPIX_Query_cuda_support() && !MPIX_Query_hip_support() && !MPIX_Query_ze_support());
+    CHECK(supported == !!dlopen("libcuda.so.1", RTLD_LAZY));
+    MPI_Bcast(&supported, 1, MPI_INT, 0, WORLD);
+    printf("support: %d\n", supported);
+}
+
+static size_t free_bytes(void) {
+    size_t left, total;
+    MPI_Barrier(WORLD);
+    CU(cuMemGetInfo_v2, &left, &total);
+    MPI_Barrier(WORLD);
+    return left;
+}
+
+/* New allocations at old addresses, and then more dead ones than COHORT_CUDA_IPC_LIMIT, at 64 MiB, keeps. */
+static void reallocation(void) {
+    enum { BYTES = 16 << 20, ALLOCATIONS = 20 };
+    start_cuda();
+    char *all[ALLOCATIONS];
+    for (int round = 0; round < 8; round++) {
+        int bytes = round < 4 ? 100000 : 3 << 20;
+        char *out = allocate(DEVICE, bytes), *in = allocate(DEVICE, bytes);
+        pass_on(WORLD, out, in, bytes, round);
+        CU(cuMemFree_v2, in);
+        CU(cuMemFree_v2, out);
+    }
+    size_t before = free_bytes();
+    for (int index = 0; index < ALLOCATIONS; index++) {
+        all[index] = allocate(DEVICE, BYTES);
+        pass_on(WORLD, all[index], all[index] + BYTES / 2, 100000, index);
+    }
+    for (int index = 0; index < ALLOCATIONS; index++) CU(cuMemFree_v2, all[index]);
+    CHECK(free_bytes() + size * (64 << 20) >= before);
+}
+
+static void reset(void) {
+    for (int round = 0; round < 2; round++) {
+        start_cuda();
+        char *out = allocate(DEVICE, 100000), *in = allocate(DEVICE, 100000);
+        pass_on(WORLD, out, in, 100, round);
+        pass_on(WORLD, out, in, 100000, round);
+        MPI_Barrier(WORLD);
+        CU(cuDevicePrimaryCtxReset_v2, device);
+    }
+}
+
+/* More transfers at once than there are staging slots, from memory that cannot go straight. */
+static void crowd(void) {
+    enum { BYTES = 900000, MESSAGES = 24 };
+    start_cuda();
+    char *out = allocate(POOLED, MESSAGES * BYTES), *in = allocate(POOLED, MESSAGES * BYTES), *host = malloc(MESSAGES * BYTES);
+    MPI_Request requests[2 * MESSAGES];
+    copy(out, scramble(host, MESSAGES * BYTES, 1), MESSAGES * BYTES);
+    for (int index = 0; index < MESSAGES; index++) {
+        MPI_Irecv(in + index * BYTES, BYTES, MPI_BYTE, (rank + size - index % size) % size, index, WORLD, &requests[index]);
+        MPI_Isend(out + index * BYTES, BYTES, MPI_BYTE, (rank + index) % size, index, WORLD, &requests[MESSAGES + index]);
+    }
+    MPI_Waitall(2 * MESSAGES, requests, MPI_STATUSES_IGNORE);
+    CHECK(holds(in, host, MESSAGES * BYTES));
+}
+
+/* Ranks begin to use the GPU at different calls, and one of them need never load CUDA. */
+static void latecomers(void) {
+    enum { COUNT = 20000 };
+    int *host = malloc(sizeof(int[COUNT])), *data = host;
+    for (int round = 0; round < 2 * size + 4; round++) {
+        if (round == 2 * rank + 1) start_cuda(), data = (int *)allocate(DEVICE, sizeof(int[COUNT]));
+        scramble(host, sizeof(int[COUNT]), rank == round % size ? round : -1);
+        if (data != host) copy(data, host, sizeof(int[COUNT]));
+        MPI_Bcast(data, COUNT, MPI_INT, round % size, WORLD);
+        if (data != host) copy(host, data, sizeof(int[COUNT]));
+        CHECK(memcmp(host, scramble((int[COUNT]){0}, sizeof(int[COUNT]), round), sizeof(int[COUNT])) == 0);
+    }
+}
+
+static void *pass_on_in_thread(void *comm) {
+    start_cuda();
+    char *out = allocate(DEVICE, 400000), *in = allocate(*(MPI_Comm *)comm % 2 ? POOLED : DEVICE, 400000);
+    for (int round = 0; round < 12; round++) pass_on(*(MPI_Comm *)comm, out, in, 400000 >> round % 4 * 2 & ~3, round);
+    return NULL;
+}
+
+static void threads(void) {
+    MPI_Comm comms[3];
+    pthread_t ids[3];
+    start_cuda();
+    for (int index = 0; index < 3; index++) MPI_Comm_dup(WORLD, &comms[index]);
+    for (int index = 0; index < 3; index++) pthread_create(&ids[index], NULL, pass_on_in_thread, &comms[index]);
+    for (int index = 0; index < 3; index++) pthread_join(ids[index], NULL);
+}
+
+static void overrun(void) {
+    start_cuda();
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    char *small = allocate(DEVICE, 1000), *host = malloc(100000);
+    CHECK(fails(MPI_Pack(small, 100000, MPI_BYTE, host, 100000, &(int){0}, WORLD), MPI_ERR_OTHER, "CUDA error 1: invalid argument"));
+    CHECK(MPI_Pack(small, 1000, MPI_BYTE, host, 100000, &(int){0}, WORLD) == MPI_SUCCESS);
+}
+
+static void out_of_memory(void) {
+    start_cuda();
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK(fails(MPI_Send(allocate(DEVICE, 8), 8, MPI_BYTE, rank, 0, WORLD), MPI_ERR_NO_MEM, "cuMemHostAlloc gave CUDA error 2: out of memory"));
+}
+
+static void hold_stream(void *open) {
+    while (!__atomic_load_n((int *)open, __ATOMIC_ACQUIRE)) sched_yield();
+}
+
+static MPI_Comm on_stream(void *stream, MPIX_Stream *handle) {
+    MPI_Info info;
+    MPI_Comm comm;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "type", "cudaStream_t");
+    MPIX_Info_set_hex(info, "value", &stream, sizeof stream);
+    MPIX_Stream_create(info, handle);
+    MPIX_Stream_comm_create(WORLD, *handle, &comm);
+    MPI_Info_free(&info);
+    return comm;
+}
+
+/* The data is put in place, passed round, summed and fetched on a stream that stands still until
+ * every call has returned. The receives have room for more than comes. */
+static void enqueued_round(void *stream, MPI_Comm comm, enum kind kind, MPI_Datatype type, int count) {
+    MPI_Aint extent;
+    MPI_Type_get_extent(type, &(MPI_Aint){0}, &extent);
+    size_t bytes = (count + 5) * extent;
+    char *host = allocate(PINNED, bytes), *first = allocate(kind, bytes), *second = allocate(kind, bytes);
+    char *expected[2] = {scramble(malloc(bytes), bytes, rank), scramble(malloc(bytes), bytes, 99)};
+    copy(host, expected[0], bytes), copy(second, expected[1], bytes);
+    MPI_Sendrecv(expected[0], count, type, NEXT, 0, expected[1], count, type, PREVIOUS, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Allreduce(expected[1], expected[0], count / 2, type, MPI_SUM, WORLD);
+    if (rank == 0) MPI_Send(expected[1], 1, type, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(expected[0], 1, type, 0, 0, WORLD, MPI_STATUS_IGNORE);
+
+    int open = 0, received;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    CU(cuLaunchHostFunc, stream, hold_stream, &open);
+    CU(cuMemcpyAsync, first, host, bytes, stream);
+    MPIX_Irecv_enqueue(second, count + 5, type, MPI_ANY_SOURCE, 7, comm, &requests[0]);
+    MPIX_Isend_enqueue(first, count, type, NEXT, 7, comm, &requests[1]);
+    MPIX_Waitall_enqueue(2, requests, statuses);
+    MPIX_Allreduce_enqueue(second, first, count / 2, type, MPI_SUM, comm);
+    if (rank == 0) MPIX_Send_enqueue(second, 1, type, 1, 0, comm);
+    if (rank == 1) MPIX_Recv_enqueue(first, 2, type, 0, 0, comm, MPI_STATUS_IGNORE);
+    CU(cuMemcpyAsync, host, first, bytes, stream);
+    MPI_Barrier(comm);
+    __atomic_store_n(&open, 1, __ATOMIC_RELEASE);
+    CU(cuStreamSynchronize, stream);
+
+    MPI_Get_count(&statuses[0], type, &received);
+    CHECK(received == count && statuses[0].MPI_SOURCE == PREVIOUS && requests[0] == MPI_REQUEST_NULL);
+    CHECK(memcmp(host, expected[0], bytes) == 0 && holds(second, expected[1], bytes));
+}
+
+static void streams(void) {
+    void *stream;
+    MPIX_Stream handle;
+    MPI_Datatype irregular;
+    MPI_Request requests[2];
+    start_cuda();
+    CU(cuStreamCreate, &stream, 1);
+    MPI_Comm comm = on_stream(stream, &handle);
+    MPI_Type_indexed(2, (int[]){1, 3}, (int[]){0, 2}, MPI_INT, &irregular);
+    MPI_Type_commit(&irregular);
+    for (enum kind kind = 0; kind < HOST; kind++) enqueued_round(stream, comm, kind, MPI_INT, 1001);
+    enqueued_round(stream, comm, DEVICE, MPI_INT, 1200001);
+    enqueued_round(stream, comm, DEVICE, irregular, 20001);
+
+    /* A wait on the host serves too. */
+    char *out = allocate(DEVICE, 8), *in = allocate(DEVICE, 8);
+    copy(out, "message", 8);
+    MPIX_Irecv_enqueue(in, 8, MPI_CHAR, PREVIOUS, 0, comm, &requests[0]);
+    MPIX_Isend_enqueue(out, 8, MPI_CHAR, NEXT, 0, comm, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    CHECK(holds(in, "message", 8));
+
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK(fails(MPIX_Send_enqueue(out, 8, MPI_CHAR, NEXT, 0, WORLD), MPI_ERR_COMM, "no CUDA stream"));
+    MPI_Comm_free(&comm);
+    CHECK(MPIX_Stream_free(&handle) == MPI_SUCCESS);
+}
+
+/* Zeros and ties are common, and floats lie between 1/2 and 2 so that no result is a NaN. */
+static void make_operands(char *host, size_t bytes, int width, int exponent_bits, unsigned seed) {
+    scramble(host, bytes, seed);
+    for (char *place = host; place < host + bytes; place += width) {
+        uint64_t bits = 0, one = 1;
+        memcpy(&bits, place, width);
+        int fraction = 8 * width - 1 - exponent_bits;
+        if (bits % 3 == 0) bits = 0;
+        if (exponent_bits) bits = (bits & (one << (8 * width - 1) | ((one << (fraction + 1)) - 1))) | ((one << (exponent_bits - 1)) - 2) << fraction;
+        memcpy(place, &bits, width);
+    }
+}
+
+/* Every kernel gives the very bits that the host does. */
+static void kernels(void) {
+    enum { BYTES = 48 * 1001 };
+    const MPI_Op real[] = {MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN, 0}, complex[] = {MPI_SUM, MPI_PROD, 0}, pair[] = {MPI_MAXLOC, MPI_MINLOC, 0};
+    const MPI_Op integer[] = {MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN, MPI_BAND, MPI_BOR, MPI_BXOR, MPI_LAND, MPI_LOR, MPI_LXOR, 0};
+    const struct {
+        MPI_Datatype type;
+        const MPI_Op *ops;
+        int width, exponent_bits;
+    } cases[] = {
+        {MPI_INT8_T, integer, 1}, {MPI_UINT8_T, integer, 1}, {MPI_INT16_T, integer, 2}, {MPI_UINT16_T, integer, 2},
+        {MPI_INT, integer, 4}, {MPI_UNSIGNED, integer, 4}, {MPI_LONG, integer, 8}, {MPI_UINT64_T, integer, 8},
+        {MPIX_C_FLOAT16, real, 2, 5}, {MPIX_BFLOAT16, real, 2, 8}, {MPI_FLOAT, real, 4, 8}, {MPI_DOUBLE, real, 8, 11},
+        {MPI_C_FLOAT_COMPLEX, complex, 4, 8}, {MPI_C_DOUBLE_COMPLEX, complex, 8, 11}, {MPI_LOGICAL, integer + 7, 4},
+        {MPI_2INT, pair, 4}, {MPI_FLOAT_INT, pair, 4, 8}, {MPI_2DOUBLE_PRECISION, pair, 8, 11}, {MPI_DOUBLE_INT, pair, 8, 11},
+    };
+    start_cuda();
+    char *in = allocate(DEVICE, BYTES), *out = allocate(DEVICE, BYTES), *host_in = malloc(BYTES), *host_out = calloc(1, BYTES);
+    for (size_t index = 0; index < sizeof cases / sizeof *cases; index++)
+        for (const MPI_Op *op = cases[index].ops; *op; op++) {
+            MPI_Datatype type = cases[index].type;
+            MPI_Aint extent;
+            MPI_Type_get_extent(type, &(MPI_Aint){0}, &extent);
+            make_operands(host_in, BYTES, cases[index].width, cases[index].exponent_bits, index * size + rank);
+            copy(in, host_in, BYTES), copy(out, host_out, BYTES);
+            MPI_Allreduce(in, out, BYTES / extent, type, *op, WORLD);
+            MPI_Allreduce(host_in, host_out, BYTES / extent, type, *op, WORLD);
+            int same = holds(out, host_out, BYTES);
+            if (rank == 0) MPI_Reduce_local(in, out, BYTES / extent, type, *op);
+            if (rank == 0) MPI_Reduce_local(host_in, host_out, BYTES / extent, type, *op);
+            if (same && holds(out, host_out, BYTES)) continue;
+            fprintf(stderr, "case %zu differs for operation %d\n", index, (int)(op - cases[index].ops));
+            MPI_Abort(WORLD, 1);
+        }
+}
+
+int main(int argc, char **argv) {
+    const struct scenario scenarios[] = {SCENARIO(queries), SCENARIO(reallocation), SCENARIO(reset), SCENARIO(crowd), SCENARIO(latecomers), SCENARIO(threads),
+                                         SCENARIO(overrun), SCENARIO(out_of_memory), SCENARIO(streams), SCENARIO(kernels)};
+    return run_scenario(argv, strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, scenarios);
+}
