@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import jobs
-from cases import START, Case
+from cases import FORTRAN, MPI4PY, OPENMPI_ABI, STANDARD_ABI, START, C, Case
 from samples import ANY, Samples, classify
 
 SOURCES = Path(__file__).with_name("programs")
@@ -24,6 +24,7 @@ PROGRAMS = {
         "windows.c",
         "files.c",
         "objects.c",
+        "bare.c",
     ],
     "start": ["start.c"],
     "footprint": ["footprint.c"],
@@ -31,6 +32,8 @@ PROGRAMS = {
 COMPILE = ["cc", "-O2", "-Wall", "-Wextra", "-D_GNU_SOURCE", "-pthread"]
 
 PEERS = {"mpich": "MPICH", "openmpi": "Open MPI", "mvapich": "MVAPICH", "intel": "Intel MPI"}
+# mpi4py's wheel does not know the name of MVAPICH's library.
+UNSERVED = {("MVAPICH", MPI4PY)}
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 JOB_SECONDS = 120
 # Starts are repeated for this long.
@@ -43,23 +46,44 @@ FOOTPRINT_BLOCKS = [8, 64 << 10]
 
 
 @dataclass(frozen=True)
-class Library:
-    name: str
-    prefix: Path
-    # The installation whose header and library the programs are built against.
-    built_on: Path
-    launcher_options: list[str] = field(default_factory=list)
-    environment: jobs.Environment = field(default_factory=dict)
+class Toolchain:
+    """An installation whose header and libraries the programs are built against."""
 
-    def program(self, name: str) -> Path:
-        program = OUTPUT / self.built_on.name / name
+    prefix: Path
+    flags: tuple[str, ...] = ("-lmpi",)
+
+    def build(self, name: str) -> Path:
+        variant = hashlib.sha256(repr(self.flags).encode()).hexdigest()[:8]
+        program = OUTPUT / f"{self.prefix.name}-{variant}" / name
         newest = max(path.stat().st_mtime for path in [Path(__file__), *SOURCES.iterdir()])
         if not program.exists() or program.stat().st_mtime < newest:
             program.parent.mkdir(parents=True, exist_ok=True)
-            lib = self.built_on / "lib"
-            flags = [f"-I{self.built_on}/include", f"-L{lib}", f"-Wl,-rpath-link,{lib}", "-lmpi"]
+            lib = self.prefix / "lib"
+            flags = [f"-I{self.prefix}/include", f"-L{lib}", f"-Wl,-rpath-link,{lib}", *self.flags]
             jobs.prepare([*COMPILE, *PROGRAMS[name], "-o", program, *flags], cwd=SOURCES)
         return program
+
+
+def _toolchains(c: Path, fortran: Path, fortran_library: str = "-lmpifort") -> dict[str, Toolchain]:
+    with_fortran = ("fortran.c", "fortran.f90", "-w", fortran_library, "-lmpi")
+    return {
+        **dict.fromkeys([C, STANDARD_ABI, OPENMPI_ABI], Toolchain(c)),
+        FORTRAN: Toolchain(fortran, with_fortran),
+        MPI4PY: Toolchain(c, ("-shared", "-fPIC", "-Wl,-Bsymbolic", "-lmpi")),
+    }
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    prefix: Path
+    # By interface.
+    toolchains: dict[str, Toolchain]
+    launcher_options: list[str] = field(default_factory=list)
+    environment: jobs.Environment = field(default_factory=dict)
+
+    def program(self, name: str, interface: str = C) -> Path:
+        return self.toolchains[interface].build(name)
 
     def saved_samples(self) -> Path:
         """Named after the programs, so that samples of other code are never compared."""
@@ -67,14 +91,18 @@ class Library:
         digest = hashlib.sha256(code).hexdigest()[:12]
         return jobs.CACHE / "cohort-bench" / f"{self.prefix.name}-{digest}.json"
 
-    def launch(self, ranks: int, program: str, *arguments: str) -> jobs.Job:
+    def launch(self, ranks: int, program: str, *arguments: str, interface: str = C) -> jobs.Job:
         launcher = [f"{self.prefix}/bin/mpiexec", *self.launcher_options, "-n", str(ranks)]
         env = {
             "PATH": f"{self.prefix}/bin:{os.environ['PATH']}",
             "LD_LIBRARY_PATH": self.prefix / "lib",
             **self.environment,
         }
-        job = jobs.run([*launcher, self.program(program), *arguments], JOB_SECONDS, env)
+        command = [self.program(program, interface)]
+        if interface == MPI4PY:
+            command[:0] = [jobs.peer_prefix("mpi4py") / "bin/python", SOURCES / "measure.py"]
+            env["MPI4PY_LIBMPI"] = self.prefix / "lib/libmpi.so"
+        job = jobs.run([*launcher, *command, *arguments], JOB_SECONDS, env)
         ours = f"library {self.prefix}/lib/" in job.output
         if failure := job.failure() or (None if ours else "another library served it"):
             sys.exit(f"{job.output[-2000:]}{self.name}: {program} {' '.join(arguments)}: {failure}")
@@ -85,11 +113,17 @@ class Library:
         for case in cases:
             if case.kernel == START:
                 samples.add(case, ANY, *self._time_starts(case.ranks))
-        for ranks in sorted({case.ranks for case in cases if case.kernel != START}):
-            batch = {c.argument: c for c in cases if c.ranks == ranks and c.kernel != START}
+        batches: dict[tuple[int, str], dict[str, Case]] = {}
+        for case in cases:
+            if case.kernel != START and (self.name, case.interface) not in UNSERVED:
+                batches.setdefault((case.ranks, case.interface), {})[case.argument] = case
+        for (ranks, interface), batch in batches.items():
+            # Building and installing are no part of the job.
+            self.program("measure", interface)
             others = _others_seconds()
             with tempfile.NamedTemporaryFile() as shared:
-                job = self.launch(ranks, "measure", shared.name, *map(str, CPUS), *batch)
+                arguments = [shared.name, *map(str, CPUS), *batch]
+                job = self.launch(ranks, "measure", *arguments, interface=interface)
             if (taken := _others_seconds() - others) > TICK_ERROR + OTHERS_SHARE * job.seconds:
                 print(
                     f"Dropped a job of {self.name}: other work took {taken:.2f} s", file=sys.stderr
@@ -130,7 +164,11 @@ def _records(job: jobs.Job, kind: str) -> Iterator[list[str]]:
 
 def cohort(prefix: Path) -> Library:
     """Cohort runs the very binaries that MPICH and Intel MPI run."""
-    return Library("Cohort", prefix, jobs.peer_prefix("mpich-wheel"))
+    wheel = jobs.peer_prefix("mpich-wheel")
+    toolchains = _toolchains(wheel, jobs.peer_prefix("mpich"))
+    toolchains[STANDARD_ABI] = Toolchain(wheel, ("-DMPI_ABI", "-lmpi_abi"))
+    toolchains[OPENMPI_ABI] = Toolchain(jobs.peer_prefix("openmpi"))
+    return Library("Cohort", prefix, toolchains)
 
 
 def peer(key: str) -> Library:
@@ -138,7 +176,12 @@ def peer(key: str) -> Library:
     name, prefix = PEERS[key], jobs.peer_prefix(key)
     if key == "openmpi":
         options = ["--allow-run-as-root", "--oversubscribe", "--host", "localhost:2"]
-        return Library(name, prefix, prefix, options)
-    built_on = prefix if key == "mvapich" else jobs.peer_prefix("mpich-wheel")
+        return Library(name, prefix, _toolchains(prefix, prefix, "-lmpi_mpifh"), options)
+    if key == "mvapich":
+        toolchains = _toolchains(prefix, prefix)
+    else:
+        toolchains = _toolchains(jobs.peer_prefix("mpich-wheel"), jobs.peer_prefix("mpich"))
     intel: jobs.Environment = {"I_MPI_ROOT": prefix, "I_MPI_FABRICS": "shm"}
-    return Library(name, prefix, built_on, jobs.HYDRA_ON_THIS_NODE, intel if key == "intel" else {})
+    return Library(
+        name, prefix, toolchains, jobs.HYDRA_ON_THIS_NODE, intel if key == "intel" else {}
+    )

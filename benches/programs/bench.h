@@ -17,7 +17,9 @@ typedef struct {
 
 /* Each list ends with a kernel that has no name. */
 extern const Kernel point_to_point_kernels[], datatype_kernels[], collective_kernels[];
-extern const Kernel window_kernels[], file_kernels[], object_kernels[];
+extern const Kernel window_kernels[], file_kernels[], object_kernels[], bare_kernels[];
+/* Kernels of another language's, which come before those of the same name. */
+extern const Kernel *guest_kernels;
 
 enum { LINE_WORDS = 8, BUFFER_BYTES = 128 << 20 };
 
@@ -33,6 +35,8 @@ extern bool wrong;
 double now(void);
 void distance_set_up(const char *file, const int cpus[2]);
 double distance(void);
+/* Collective. Memory that all ranks map, outside MPI. */
+void *share(size_t bytes);
 
 static inline int words(int bytes) { return bytes / sizeof(double); }
 

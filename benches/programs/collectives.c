@@ -110,14 +110,75 @@ static int alltoall(int size)
     return 1;
 }
 
+enum { MOST_RANKS = 64 };
+static int counts[MOST_RANKS], starts[MOST_RANKS];
+
+static void make_blocks(int size)
+{
+    for (int i = 0; i < ranks; i++)
+        counts[i] = words(size), starts[i] = i * words(size);
+}
+
+static int gatherv(int size)
+{
+    int count = words(size), to = root();
+    fill_for_all(count);
+    MPI_Gatherv(outgoing, count, MPI_DOUBLE, incoming, counts, starts, MPI_DOUBLE, to, MPI_COMM_WORLD);
+    if (rank == to)
+        expect_from_each(count, 0);
+    return 1;
+}
+
+static int scatterv(int size)
+{
+    int count = words(size), from = root();
+    if (rank == from)
+        fill_for_each(count);
+    MPI_Scatterv(outgoing, counts, starts, MPI_DOUBLE, incoming, count, MPI_DOUBLE, from, MPI_COMM_WORLD);
+    expect(incoming, count, stamp(from, rank));
+    return 1;
+}
+
+static int allgatherv(int size)
+{
+    int count = words(size);
+    fill_for_all(count);
+    MPI_Allgatherv(outgoing, count, MPI_DOUBLE, incoming, counts, starts, MPI_DOUBLE, MPI_COMM_WORLD);
+    expect_from_each(count, 0);
+    return 1;
+}
+
+static int alltoallv(int size)
+{
+    fill_for_each(words(size));
+    MPI_Alltoallv(outgoing, counts, starts, MPI_DOUBLE, incoming, counts, starts, MPI_DOUBLE, MPI_COMM_WORLD);
+    expect_from_each(words(size), rank);
+    return 1;
+}
+
 static int reduce_scatter(int size)
 {
-    int count = words(size), counts[ranks];
-    for (int to = 0; to < ranks; to++)
-        counts[to] = count;
-    fill_for_each(count);
+    fill_for_each(words(size));
     MPI_Reduce_scatter(outgoing, incoming, counts, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    expect_total(count, 0, ranks - 1, rank);
+    expect_total(words(size), 0, ranks - 1, rank);
+    return 1;
+}
+
+static MPI_Request persistent;
+
+static void make_persistent(int size)
+{
+    MPI_Allreduce_init(outgoing, incoming, words(size), MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &persistent);
+}
+
+static void free_persistent(void) { MPI_Request_free(&persistent); }
+
+static int persistent_allreduce(int size)
+{
+    fill_for_all(words(size));
+    MPI_Start(&persistent);
+    MPI_Wait(&persistent, MPI_STATUS_IGNORE);
+    expect_total(words(size), 0, ranks - 1, 0);
     return 1;
 }
 
@@ -151,7 +212,12 @@ const Kernel collective_kernels[] = {
     {.name = "scatter", .run = scatter},
     {.name = "allgather", .run = allgather},
     {.name = "alltoall", .run = alltoall},
-    {.name = "reduce_scatter", .run = reduce_scatter},
+    {.name = "gatherv", .run = gatherv, .set_up = make_blocks},
+    {.name = "scatterv", .run = scatterv, .set_up = make_blocks},
+    {.name = "allgatherv", .run = allgatherv, .set_up = make_blocks},
+    {.name = "alltoallv", .run = alltoallv, .set_up = make_blocks},
+    {.name = "reduce_scatter", .run = reduce_scatter, .set_up = make_blocks},
+    {"persistent_allreduce", persistent_allreduce, make_persistent, free_persistent},
     {"scan", scan, make_reversed, free_reversed},
     {0},
 };

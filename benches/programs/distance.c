@@ -42,17 +42,25 @@ static void place_rank(const int cpus[2])
     move_to(&home);
 }
 
+static int shared_file;
+
+void *share(size_t bytes)
+{
+    static off_t used;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, used);
+    if (memory == MAP_FAILED || posix_fallocate(shared_file, used, bytes) != 0)
+        fail("the shared file", "cannot be mapped");
+    used += (bytes / getpagesize() + 1) * getpagesize();
+    MPI_Barrier(MPI_COMM_WORLD);
+    return memory;
+}
+
 /* `file` exists and is empty. */
 void distance_set_up(const char *file, const int cpus[2])
 {
     place_rank(cpus);
-    int descriptor = open(file, O_RDWR);
-    if (ftruncate(descriptor, sizeof *shared) != 0)
-        fail(file, "cannot be resized");
-    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (shared == MAP_FAILED)
-        fail(file, "cannot be mapped");
-    close(descriptor);
+    shared_file = open(file, O_RDWR);
+    shared = share(sizeof *shared);
     if (rank == 0) {
         pthread_barrierattr_t between_processes;
         pthread_barrierattr_init(&between_processes);

@@ -1,7 +1,7 @@
-/* Usage: measure SHARED_FILE CPU CPU KERNEL:SIZE...
+/* Usage: measure SHARED_FILE CPU CPU KERNEL:SIZE[:PLACEMENT]...
 
-   Prints, for each sample of each case,
-       sample KERNEL:SIZE MICROSECONDS DISTANCE_BEFORE DISTANCE_AFTER */
+   Buffers are `unaligned`, or `cold`: in a new place at each step. Prints, for each sample of each case,
+       sample CASE MICROSECONDS DISTANCE_BEFORE DISTANCE_AFTER */
 #include "bench.h"
 #include "report.h"
 #include <stdlib.h>
@@ -15,6 +15,11 @@ int rank, ranks;
 double *outgoing, *incoming;
 long step;
 bool thorough, wrong;
+__attribute__((weak)) const Kernel *guest_kernels;
+
+static double *memory[2];
+/* In words: where the buffers start, and how far they move on at each step. */
+static long misalignment, stride;
 
 double now(void)
 {
@@ -28,13 +33,23 @@ typedef struct {
     long operations;
 } Batch;
 
+static void place_buffers(void)
+{
+    long start = stride ? step % (words(BUFFER_BYTES) / stride) * stride : 0;
+    outgoing = memory[0] + start + misalignment;
+    incoming = memory[1] + start + 3 * misalignment;
+}
+
 /* A batch takes as long as its slowest rank, so all ranks decide alike on what follows. */
 static Batch run_batch(const Kernel *kernel, int size, long runs)
 {
     Batch batch = {0};
     double start = now();
-    for (long i = 0; i < runs; i++, step++)
+    for (long i = 0; i < runs; i++, step++) {
+        if (stride)
+            place_buffers();
         batch.operations += kernel->run(size);
+    }
     double elapsed = now() - start;
     MPI_Allreduce(&elapsed, &batch.time, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return batch;
@@ -87,9 +102,10 @@ static void measure(const char *label, const Kernel *kernel, int size)
 
 static const Kernel *find_kernel(const char *name)
 {
-    const Kernel *lists[] = {point_to_point_kernels, datatype_kernels, collective_kernels,
-                             window_kernels, file_kernels, object_kernels, NULL};
-    for (const Kernel **list = lists; *list; list++)
+    const Kernel *lists[] = {guest_kernels, point_to_point_kernels, datatype_kernels,
+                             collective_kernels, window_kernels, file_kernels, object_kernels,
+                             bare_kernels, NULL};
+    for (const Kernel **list = lists + !guest_kernels; *list; list++)
         for (const Kernel *kernel = *list; kernel->name; kernel++)
             if (strcmp(kernel->name, name) == 0)
                 return kernel;
@@ -98,10 +114,15 @@ static const Kernel *find_kernel(const char *name)
 
 static void run_case(const char *label)
 {
-    char name[32];
+    char name[32], placement[32] = "";
     int size;
-    if (sscanf(label, "%31[^:]:%d", name, &size) != 2)
+    if (sscanf(label, "%31[^:]:%d:%31s", name, &size, placement) < 2)
         fail(label, "not KERNEL:SIZE");
+    misalignment = strcmp(placement, "unaligned") == 0;
+    stride = strcmp(placement, "cold") == 0 ? (2 * words(size) / 512 + 1) * 512 : 0;
+    for (int i = 0; stride && i < 2; i++)
+        memset(memory[i], 0, BUFFER_BYTES);
+    place_buffers();
     const Kernel *kernel = find_kernel(name);
     if (kernel->set_up)
         kernel->set_up(size);
@@ -128,8 +149,8 @@ int main(int argc, char **argv)
         print_library();
 
     distance_set_up(argv[1], (int[]){atoi(argv[2]), atoi(argv[3])});
-    outgoing = aligned_alloc(4096, BUFFER_BYTES);
-    incoming = aligned_alloc(4096, BUFFER_BYTES);
+    for (int i = 0; i < 2; i++)
+        memory[i] = aligned_alloc(4096, BUFFER_BYTES);
     for (int i = 4; i < argc; i++)
         run_case(argv[i]);
     fflush(stdout);

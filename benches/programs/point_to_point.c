@@ -76,6 +76,49 @@ static int round_trip(int size)
     return 1;
 }
 
+static int wildcard_trip(int size)
+{
+    MPI_Status status;
+    if (rank == 0)
+        send(0, words(size));
+    MPI_Recv(incoming, words(size), MPI_DOUBLE, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+    check(0, words(size), status.MPI_SOURCE);
+    if (rank == 1)
+        send(0, words(size));
+    return 1;
+}
+
+static int synchronous_trip(int size)
+{
+    for (int from = 0; from < 2; from++)
+        if (rank == from)
+            MPI_Ssend(written(0, words(size), !rank), words(size), MPI_DOUBLE, !rank, 0, MPI_COMM_WORLD);
+        else
+            receive(0, words(size));
+    return 1;
+}
+
+static void make_persistent(int size)
+{
+    MPI_Recv_init(incoming, words(size), MPI_DOUBLE, !rank, 0, MPI_COMM_WORLD, &requests[0]);
+    MPI_Send_init(outgoing, words(size), MPI_DOUBLE, !rank, 0, MPI_COMM_WORLD, &requests[1]);
+}
+
+static void free_persistent(void)
+{
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+}
+
+static int persistent_exchange(int size)
+{
+    written(0, words(size), !rank);
+    MPI_Startall(2, requests);
+    wait_for(2);
+    check(0, words(size), !rank);
+    return 1;
+}
+
 static int window(int size) { return size <= 16384 ? SMALL_WINDOW : LARGE_WINDOW; }
 
 /* Windows of messages in one direction, each window acknowledged. */
@@ -152,6 +195,9 @@ static int unexpected(int depth)
 
 const Kernel point_to_point_kernels[] = {
     {.name = "round_trip", .run = round_trip},
+    {.name = "wildcard_trip", .run = wildcard_trip},
+    {.name = "synchronous_trip", .run = synchronous_trip},
+    {"persistent_exchange", persistent_exchange, make_persistent, free_persistent},
     {.name = "stream", .run = stream},
     {.name = "two_way_stream", .run = two_way_stream},
     {.name = "halo", .run = halo},
