@@ -26,6 +26,7 @@ PROGRAMS = {
         "objects.c",
         "bare.c",
     ],
+    "network": ["network.c"],
     "start": ["start.c"],
     "footprint": ["footprint.c"],
 }
@@ -129,7 +130,7 @@ class Library:
                     f"Dropped a job of {self.name}: other work took {taken:.2f} s", file=sys.stderr
                 )
                 continue
-            for argument, time, before, after in _records(job, "sample"):
+            for argument, time, before, after in records(job, "sample"):
                 # The cores may have moved during the sample.
                 if (distance := classify(float(before))) == classify(float(after)):
                     samples.add(batch[argument], distance, float(time))
@@ -142,7 +143,7 @@ class Library:
 
     def footprint(self, block: int) -> float:
         """Megabytes that the largest rank holds after all-to-alls of `block` bytes per pair."""
-        [[kibibytes]] = _records(self.launch(FOOTPRINT_RANKS, "footprint", str(block)), "footprint")
+        [[kibibytes]] = records(self.launch(FOOTPRINT_RANKS, "footprint", str(block)), "footprint")
         return int(kibibytes) * 1024 / 1e6
 
 
@@ -158,7 +159,7 @@ def _others_seconds() -> float:
     return ticks / os.sysconf("SC_CLK_TCK") - ours.children_user - ours.children_system
 
 
-def _records(job: jobs.Job, kind: str) -> Iterator[list[str]]:
+def records(job: jobs.Job, kind: str) -> Iterator[list[str]]:
     return (line.split()[1:] for line in job.output.splitlines() if line.startswith(f"{kind} "))
 
 

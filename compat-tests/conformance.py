@@ -139,6 +139,7 @@ def parse_options() -> argparse.Namespace:
     add("--against", choices=TOOLCHAINS, default="mpich-wheel", help="what to build the suite with")
     add("--languages", type=Path, metavar="LIB", help="use MPICH's Fortran and C++ libraries in LIB")
     add("--list", action="store_true", help="print the entries and run nothing")
+    add("--build-only", action="store_true", help="build the entries and run nothing")
     add("--prefix", default=jobs.COHORT, help="the MPI to test (default target/prefix)")
     add("--failures", type=Path, default=jobs.ROOT / "target/conformance", help="where logs go")
     return parser.parse_args()
@@ -171,6 +172,8 @@ def main() -> int:
         programs[entry.directory].add(entry.program)
     for directory in dict.fromkeys(entry.directory for entry in selected):
         build.build(tree / directory, programs[directory], toolchain.partial)
+    if options.build_only:
+        return 0
     runner.check_library(next(filter(runner.is_built, selected), selected[0]))
 
     results = [runner.report(Result(e, "skipped", excluded[e])) for e in selected if e in excluded]

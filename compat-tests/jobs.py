@@ -90,6 +90,12 @@ def peer_prefix(name: str) -> Path:
     return Path(prepare([ROOT / "compat-tests/mpi-prefix", name]).splitlines()[-1])
 
 
+def with_soft_roce(command: Command) -> int:
+    """Runs `command` in a machine that has an RDMA device, and sees this checkout and the cache."""
+    guest = {"ROCE_SHARE": f"{ROOT}:{CACHE}", "ROCE_ENV": "XDG_CACHE_HOME", "ROCE_TIMEOUT": "0"}
+    return subprocess.call([ROOT / "compat-tests/with-soft-roce", *command], env=guest | os.environ)
+
+
 def installed(prefix: str | Path) -> Path:
     """The absolute form of the prefix under test."""
     if not Path(prefix, "bin/mpiexec").exists():

@@ -1,8 +1,18 @@
 # Outside suites and benchmarks, run on target/prefix. ARGS reaches the runner: try ARGS=--help.
 .PHONY: conformance imb launchers mpi4py substitution bench test-runners
+.PHONY: conformance-tcp verbs bench-network
 
 conformance imb launchers substitution: all
 	compat-tests/$@.py $(ARGS)
+
+conformance-tcp: all
+	for nodes in 2 3; do COHORT_NODES=$$nodes COHORT_NETWORK=tcp compat-tests/conformance.py $(ARGS) || exit; done
+
+verbs: all
+	compat-tests/verbs.py $(ARGS)
+
+bench-network: all
+	PYTHONPATH=compat-tests python3 benches/network.py $(ARGS)
 
 mpi4py: all
 	compat-tests/python_bindings.py $(ARGS)

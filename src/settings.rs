@@ -40,6 +40,8 @@ settings! {
         "The bytes of unmatched messages that a rank holds before it asks senders to wait.";
     NODES = 1,
         "For tests: cuts the ranks into this many blocks, which share no memory with each other.";
+    NETWORK = 0, ["auto", "tcp", "verbs"],
+        "The transport between nodes. auto takes verbs where both nodes have an active port.";
     NETWORK_TIMEOUT = 30,
         "The seconds of silence after which another host counts as lost.";
     CUDA_IPC_LIMIT = 4 << 30,

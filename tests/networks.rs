@@ -82,7 +82,7 @@ fn strangers_are_dropped_and_the_job_goes_on() {
     for byte in [0, 0xff] {
         let mut stranger = TcpStream::connect(address).unwrap();
         stranger.read_exact(&mut [0; 24]).unwrap();
-        stranger.write_all(&[byte; 72]).unwrap();
+        stranger.write_all(&[byte; 80]).unwrap();
         assert_eq!(stranger.read(&mut [0]).unwrap(), 0, "a stranger has been answered");
     }
     let _silent: Vec<_> = (0..200).map(|_| TcpStream::connect(address).unwrap()).collect();

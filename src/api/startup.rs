@@ -119,8 +119,9 @@ fn start_engine(abi: &str) -> Result {
     if node.me == 0 && settings::VERBOSE.value()? > 0 {
         let library = os::library::path();
         eprintln!(
-            "cohort: version {VERSION}, library {}, ABI {abi}, transports: shared memory",
-            library.display()
+            "cohort: version {VERSION}, library {}, ABI {abi}, transports: {}",
+            library.display(),
+            job::transports()?
         );
     }
     Ok(())

@@ -71,9 +71,9 @@ fn next_line(
     mailbox: &Mailbox,
     patience: &impl Fn() -> Result,
 ) -> Result<Result<PortLine, String>> {
-    let (_, socket) =
+    let (_, connection) =
         wait_for(mailbox, EventFlags::IN, patience, || mailbox.take().ok_or(WouldBlock.into()))?;
-    Ok(socket.map(Line::new))
+    Ok(connection.map(|connection| Line::new(connection.socket)))
 }
 
 /// Waits for a caller, for as long as the port is open and `patience` lasts.

@@ -5,6 +5,7 @@ mod nodes;
 
 use std::sync::OnceLock;
 
+pub use self::network::transports;
 use self::nodes::Seat;
 use crate::error::{Doing, Result};
 use crate::os::secret::Secret;

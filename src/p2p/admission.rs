@@ -26,3 +26,55 @@ impl Protocol {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::datatype::Buffer;
+
+    const PEER: Process = 1;
+    const ROOM: usize = 6;
+
+    /// Mostly frames that could be sound, in any order.
+    fn frame() -> impl Strategy<Value = (Header, Vec<u8>)> {
+        let field = || prop_oneof![9 => 0..2u32, 1 => Just(Envelope::ANY)];
+        let value = prop_oneof![9 => 0..9u64, 1 => 0..1u64 << 56];
+        (0..16u8, field(), field(), value, 0..5usize).prop_map(|(kind, source, tag, value, len)| {
+            let envelope = Envelope { context: 0, source, tag };
+            let mut bytes = Header { envelope, ..Header::control(Kind::Eager, value) }.encode();
+            *bytes.last_mut().unwrap() = kind;
+            (Header::decode(&bytes), vec![1; len])
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn admitted_frames_do_no_harm(steps in prop::collection::vec((frame(), 0..20u32), 0..300)) {
+            let mut protocol = Protocol { eager_limit: 64, ..Protocol::default() };
+            let mut memory = [0; 2 * ROOM];
+            for ((header, payload), tag) in steps {
+                if tag < 2 {
+                    // SAFETY: the memory outlives the loop.
+                    let buffer = unsafe { Buffer::bytes(memory.as_mut_ptr(), ROOM) };
+                    let index = protocol.slots.allocate(None).unwrap().index();
+                    protocol.start_receive(index, Envelope { context: 0, source: Envelope::ANY, tag }, buffer);
+                }
+                if !protocol.admits(PEER, &header, payload.len()) {
+                    continue;
+                }
+                if header.kind.announces() {
+                    let receive = protocol.take_posted(header.envelope);
+                    protocol.on_message(PEER, &header, &payload, receive);
+                } else {
+                    protocol.on_other_frame(PEER, header, &payload);
+                }
+            }
+            prop_assert_eq!(&memory[ROOM..], [0; ROOM]);
+        }
+    }
+}

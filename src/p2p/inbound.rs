@@ -176,7 +176,7 @@ impl Protocol {
     }
 
     #[inline(always)]
-    fn take_posted(&mut self, message: Envelope) -> Option<Index> {
+    pub fn take_posted(&mut self, message: Envelope) -> Option<Index> {
         self.posted.find_receive(message).map(|position| self.posted.remove(position).index)
     }
 
@@ -226,7 +226,7 @@ impl Protocol {
     }
 
     #[inline(always)]
-    fn on_message(
+    pub fn on_message(
         &mut self,
         peer: Process,
         header: &Header,
@@ -268,7 +268,7 @@ impl Protocol {
     }
 
     #[inline(never)]
-    fn on_other_frame(&mut self, process: Process, header: Header, payload: &[u8]) {
+    pub fn on_other_frame(&mut self, process: Process, header: Header, payload: &[u8]) {
         let (peer, message) = (self.peers.get(process), (process, header.value));
         match header.kind {
             Kind::Bulk => {

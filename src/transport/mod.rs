@@ -3,9 +3,11 @@
 mod arena;
 mod census;
 mod directory;
+mod pipe;
 mod router;
 pub mod shm;
 pub mod socket;
+pub mod verbs;
 
 pub use arena::Arena;
 pub use census::{are_like_us, note_representation, representation};

@@ -11,11 +11,13 @@ use rustix::io::Errno;
 
 use super::addresses::socket_for;
 use super::contact::{OWN_ADDRESSES, local_address, setup};
-use super::handshake::{Handshake, Hello};
+use super::handshake::{Handshake, Hello, Verdict};
+use super::mailbox::Connection;
+use super::medium;
 use super::{Contact, Mailbox};
 use crate::os::local;
 use crate::os::secret::Secret;
-use crate::transport::Identity;
+use crate::transport::{Identity, SERVICE_LANE};
 
 /// Time goes by in ticks, so none passes while the job is suspended.
 pub const TICKS_PER_SECOND: u32 = 10;
@@ -23,7 +25,7 @@ const HEAD_START: u32 = 3;
 pub const ENDED: &str = "it has ended";
 
 /// A connection, and the host that it goes to unless it is a Unix socket's.
-pub type Outcome = Result<(Arc<OwnedFd>, Option<IpAddr>), String>;
+pub type Outcome = Result<(Connection, Option<IpAddr>), String>;
 
 pub struct Call {
     pub hello: Hello,
@@ -49,7 +51,7 @@ impl Call {
     ) -> Self {
         let &Contact { identity: to, secret, ref addresses } = contact;
         let (untried, attempts, failures, is_crossed, age) = Default::default();
-        let hello = Hello { from: Identity::own(), to, line };
+        let hello = Hello { from: Identity::own(), to, line, offers_verbs: false };
         let mut call =
             Self { hello, mailbox, secret, token, untried, attempts, failures, is_crossed, age };
         if to.job != hello.from.job || setup().node.holds(to.rank) {
@@ -60,6 +62,7 @@ impl Call {
         }
         if let (Some(addresses), true) = (addresses, call.attempts.is_empty()) {
             let ours = OWN_ADDRESSES.get().map_or(&[][..], |ours| &ours.hosts);
+            call.hello.offers_verbs = line <= SERVICE_LANE as u64 && medium::offers_verbs();
             call.untried = addresses.candidates(ours, reached).into();
         }
         call
@@ -91,10 +94,15 @@ impl Call {
         for (address, mut handshake) in std::mem::take(&mut self.attempts) {
             match handshake.call(self.hello, self.secret) {
                 Ok(None) => self.attempts.push((address, handshake)),
-                Ok(Some(true)) => {
-                    return Some(Ok((handshake.into_socket(), address.map(|it| it.ip()))));
+                Ok(Some(Verdict::Crossed)) => {
+                    (self.is_crossed, self.untried) = (true, VecDeque::new())
                 }
-                Ok(Some(false)) => (self.is_crossed, self.untried) = (true, VecDeque::new()),
+                Ok(Some(verdict)) => {
+                    return Some(Ok((
+                        handshake.into_connection(verdict),
+                        address.map(|it| it.ip()),
+                    )));
+                }
                 Err(_) if address.is_none() => {}
                 Err(error) => self.note_failure(address, error),
             }

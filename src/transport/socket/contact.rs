@@ -7,7 +7,7 @@ use std::{fs, iter};
 
 use rustc_hash::FxHashMap;
 
-use super::Addresses;
+use super::{Addresses, Medium};
 use crate::error::Result;
 use crate::os::secret::Secret;
 use crate::transport::shm::Node;
@@ -19,6 +19,7 @@ pub struct Setup {
     pub secret: Secret,
     /// The seconds after which a silent peer is given up.
     pub timeout: u32,
+    pub medium: Medium,
     /// Asks the launcher about a rank on another node.
     pub look_up: fn(Process) -> Result<Addresses>,
     pub end_job: fn(&str) -> !,

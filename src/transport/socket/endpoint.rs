@@ -6,14 +6,22 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use rustc_hash::FxHashMap;
 use rustix::event::Timespec;
-use rustix::event::epoll::{self, EventFlags};
+use rustix::event::epoll::{self, EventData, EventFlags};
 
 use super::call::ENDED;
+use super::contact::setup;
 use super::link::Link;
-use super::mailbox::Door;
-use super::stream::{GARBLED, MOST_PAYLOAD, Outlet, Spares};
+use super::mailbox::{Connection, Door};
+use super::stream::{MOST_PAYLOAD, Outlet, Spares};
 use super::switchboard;
+use crate::transport::pipe::GARBLED;
+use crate::transport::verbs::{Device, Fabric, Meeting};
 use crate::transport::{HeaderBytes, Process, SERVICE_LANE, Transport, is_foreign};
+
+/// One poll in so many asks the kernel which sockets are ready: while one is read in any case, and
+/// while none carries frames.
+const INTERVAL_WITH_FAVOURITE: u32 = 8;
+const INTERVAL_WHEN_UNUSED: u32 = 256;
 
 enum State {
     Calling,
@@ -34,6 +42,15 @@ pub struct Sockets {
     pub sequel: HeaderBytes,
     scratch: Vec<u8>,
     spares: Spares,
+    fabric: Option<Fabric>,
+    /// How many peers' links have moved to it.
+    moved: usize,
+    /// What it has found ready.
+    ready: Vec<(Process, EventFlags)>,
+    /// The polls since the kernel was asked.
+    polls: u32,
+    /// The last two peers whose sockets were ready. If they are one, asking first only costs time.
+    recent: [Option<Process>; 2],
 }
 
 fn link_in(peers: &mut FxHashMap<Process, State>, peer: Process) -> Option<&mut Link> {
@@ -44,20 +61,35 @@ impl Sockets {
     /// Needs [`super::listen`]. A process makes one per lane.
     pub fn new(lane: usize) -> Self {
         let (peers, senders, losses, sequel, scratch, spares) = Default::default();
+        let (door, (fabric, moved, ready, polls, recent)) =
+            (switchboard::door(lane), Default::default());
         Self {
             lane,
-            door: switchboard::door(lane),
+            door,
             peers,
             senders,
             losses,
             sequel,
             scratch,
             spares,
+            fabric,
+            moved,
+            ready,
+            polls,
+            recent,
         }
     }
 
     /// Gives a descriptor that becomes readable when [`Self::poll`] has something to do.
     pub fn prepare_to_sleep(&mut self) -> BorrowedFd<'static> {
+        self.polls = u32::MAX;
+        if let Some(fabric) = &self.fabric {
+            fabric.prepare_to_sleep();
+            fabric.poll(&mut self.ready);
+            if !self.ready.is_empty() {
+                self.door.mailbox.raise();
+            }
+        }
         self.door.events.as_fd()
     }
 
@@ -85,7 +117,10 @@ impl Sockets {
     /// Tells the peers that it is no failure if this process ends now.
     pub fn say_farewell(&mut self) {
         self.take_news();
-        self.peers.retain(|_, state| !matches!(state, State::Calling));
+        self.peers.retain(|_, state| match state {
+            State::Linked(link) => !link.is_meeting(),
+            state => matches!(state, State::Lost(_)),
+        });
         for state in self.peers.values_mut() {
             if let State::Linked(link) = state {
                 link.write(Outlet::say_farewell);
@@ -106,35 +141,82 @@ impl Sockets {
                 }
             }
         }
-        let mut events = [MaybeUninit::uninit(); 32];
-        let now = Some(&Timespec::default());
-        // Only a signal can make it fail.
-        let Ok((ready, _)) = epoll::wait(&self.door.events, &mut events, now) else { return true };
-        for event in &*ready {
-            match event.data.u64() {
-                Door::MAILBOX => self.take_news(),
-                peer => self.serve(peer as Process, event.flags),
+        let has_news = self.door.mailbox.is_raised() && self.take_news();
+        let interval = match self.recent {
+            _ if self.peers.len() <= self.moved => INTERVAL_WHEN_UNUSED,
+            [Some(last), before] if before == Some(last) && !setup().node.is_crowded() => {
+                self.serve(last, EventFlags::IN);
+                INTERVAL_WITH_FAVOURITE
             }
-        }
-        !ready.is_empty()
+            _ => 1,
+        };
+        self.polls = self.polls.saturating_add(1);
+        has_news | (self.polls >= interval && self.poll_sockets()) | self.poll_fabric()
     }
 
-    fn take_news(&mut self) {
-        while let Some((identity, socket)) = self.door.mailbox.take() {
+    fn poll_sockets(&mut self) -> bool {
+        self.polls = 0;
+        let (mut events, now) = ([MaybeUninit::uninit(); 32], Some(&Timespec::default()));
+        // Only a signal can make it fail.
+        let Ok((ready, _)) = epoll::wait(&self.door.events, &mut events, now) else { return true };
+        let mut moved = false;
+        for event in &*ready {
+            if let Ok(peer) = Process::try_from(event.data.u64()) {
+                link_in(&mut self.peers, peer).into_iter().for_each(Link::check_socket);
+                self.serve(peer, event.flags);
+                (self.recent, moved) = ([Some(peer), self.recent[0]], true);
+            }
+        }
+        moved
+    }
+
+    fn poll_fabric(&mut self) -> bool {
+        self.fabric.as_ref().inspect(|fabric| fabric.poll(&mut self.ready));
+        let moved = !self.ready.is_empty();
+        while let Some((peer, readiness)) = self.ready.pop() {
+            self.serve(peer, readiness);
+        }
+        moved
+    }
+
+    fn fabric(&mut self) -> io::Result<&Fabric> {
+        if self.fabric.is_none() {
+            let device = Device::get().expect("verbs have been offered");
+            let fabric = Fabric::new(device, self.lane != SERVICE_LANE)?;
+            let token = EventData::new_u64(Door::WAKING);
+            epoll::add(&self.door.events, fabric.descriptor(), token, EventFlags::IN)?;
+            self.fabric = Some(fabric);
+        }
+        Ok(self.fabric.as_ref().unwrap())
+    }
+
+    /// Says whether there was any.
+    fn take_news(&mut self) -> bool {
+        let mut has_news = false;
+        while let Some((identity, connection)) = self.door.mailbox.take() {
             let peer = identity.process();
-            let link = socket.and_then(|socket| {
-                Link::new(socket, peer, &self.door.events).map_err(|error| error.to_string())
+            has_news = true;
+            if matches!(self.peers.get(&peer), Some(State::Lost(_))) {
+                continue;
+            }
+            let link = connection.and_then(|Connection { socket, moves_to_verbs }| {
+                let meeting = moves_to_verbs.then(|| Meeting::new(self.fabric(), peer));
+                Link::new(socket, meeting, peer, &self.door.events).map_err(|it| it.to_string())
             });
             match link {
-                _ if matches!(self.peers.get(&peer), Some(State::Lost(_))) => {}
                 Ok(link) => _ = self.peers.insert(peer, State::Linked(Box::new(link))),
                 Err(reason) => self.lose(peer, reason),
             }
         }
+        has_news
     }
 
     fn serve(&mut self, peer: Process, readiness: EventFlags) {
         let Some(link) = link_in(&mut self.peers, peer) else { return };
+        match link.meet() {
+            Ok(has_moved) => self.moved += usize::from(has_moved),
+            Err(error) => return self.break_off(peer, error),
+        }
         if readiness.contains(EventFlags::OUT) {
             link.write(Outlet::resume);
         }
@@ -146,7 +228,7 @@ impl Sockets {
         }
         // Only the lane's owner knows where the rest of a long frame belongs.
         if !link.inlet.is_amid_frame()
-            && let Err(error) = link.inlet.refill(&mut link.pipe, &mut self.spares)
+            && let Err(error) = link.read(None, &mut self.spares)
         {
             self.break_off(peer, error);
         }
@@ -156,11 +238,7 @@ impl Sockets {
     /// go straight there and are counted; they must have it until they come. Others show as a piece.
     pub fn continue_frame(&mut self, peer: Process, place: Option<&mut [u8]>) -> usize {
         let link = link_in(&mut self.peers, peer).filter(|link| link.inlet.is_amid_frame());
-        let Some(Link { inlet, pipe, .. }) = link else { return 0 };
-        let count = match place {
-            Some(place) => inlet.read_into(pipe, place),
-            None => inlet.refill(pipe, &mut self.spares).map(|()| 0),
-        };
+        let count = link.map_or(Ok(0), |link| link.read(place, &mut self.spares));
         count.map_err(|error| self.break_off(peer, error)).unwrap_or(0)
     }
 
@@ -192,7 +270,7 @@ impl Sockets {
         let has_farewell =
             link_in(&mut self.peers, peer).is_some_and(|link| link.inlet.has_farewell);
         // The service lane says no farewell.
-        if has_ended && (has_farewell || self.lane == SERVICE_LANE) {
+        if has_farewell || (has_ended && self.lane == SERVICE_LANE) {
             self.peers.insert(peer, State::Lost(ENDED.into()));
             self.losses.push(peer);
         } else {

@@ -5,20 +5,20 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
 
-use super::stream::Pipe;
+use super::mailbox::Connection;
 use super::watcher::Watched;
 use crate::os::handover::random_name;
 use crate::os::secret::Secret;
 use crate::transport::Identity;
+use crate::transport::pipe::{GARBLED, Pipe};
 
 const MARK: &[u8; 8] = b"cohort/2";
 const NONCE: usize = 16;
 const SIGNATURE: usize = 16;
 /// Where each message ends in the transcript.
 const CHALLENGE: usize = MARK.len() + NONCE;
-const HELLO: usize = CHALLENGE + 5 * 8 + NONCE + SIGNATURE;
+const HELLO: usize = CHALLENGE + 6 * 8 + NONCE + SIGNATURE;
 const VERDICT: usize = HELLO + 1 + SIGNATURE;
 
 #[derive(Clone, Copy)]
@@ -27,6 +27,15 @@ pub struct Hello {
     pub to: Identity,
     /// A lane, or a port.
     pub line: u64,
+    pub offers_verbs: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    /// Another connection between the two will serve.
+    Crossed,
+    Socket,
+    Verbs,
 }
 
 pub struct Handshake {
@@ -45,16 +54,21 @@ impl Handshake {
         Ok(handshake)
     }
 
-    pub fn into_socket(self) -> Arc<OwnedFd> {
-        self.watched.0.clone()
+    pub fn into_connection(self, verdict: Verdict) -> Connection {
+        Connection { socket: self.watched.0.clone(), moves_to_verbs: verdict == Verdict::Verbs }
     }
 
     /// The caller's part. Gives the verdict once it has come.
-    pub fn call(&mut self, hello: Hello, secret: Secret) -> io::Result<Option<bool>> {
+    pub fn call(&mut self, hello: Hello, secret: Secret) -> io::Result<Option<Verdict>> {
         let ensure = |holds: bool, flaw| holds.then_some(()).ok_or_else(|| io::Error::other(flaw));
         if self.transcript.len() < CHALLENGE && self.hear(CHALLENGE)? {
             ensure(self.transcript.starts_with(MARK), "another service listens there")?;
-            let words = [&hello.from.to_words()[..], &hello.to.to_words(), &[hello.line]].concat();
+            let words = [
+                &hello.from.to_words()[..],
+                &hello.to.to_words(),
+                &[hello.line, hello.offers_verbs.into()],
+            ]
+            .concat();
             let bytes = words.iter().flat_map(|word| word.to_le_bytes());
             let bytes: Vec<_> = bytes.chain(random_name()?.to_le_bytes()).collect();
             self.say(&bytes, Some(secret))?;
@@ -63,7 +77,9 @@ impl Handshake {
             return Ok(None);
         }
         ensure(self.is_signed_with(secret), "the listener does not know the secret")?;
-        Ok(Some(self.transcript[HELLO] == 1))
+        let verdicts = [Verdict::Crossed, Verdict::Socket, Verdict::Verbs];
+        let verdict = verdicts.get(usize::from(self.transcript[HELLO]));
+        verdict.map(|&verdict| Some(verdict)).ok_or_else(|| io::Error::other(GARBLED))
     }
 
     /// The listener's part. What it gives is a mere claim, unless [`Self::is_signed_with`] holds.
@@ -72,7 +88,7 @@ impl Handshake {
             let bytes = self.transcript[CHALLENGE..].as_chunks().0;
             let word = |index: usize| u64::from_le_bytes(bytes[index]);
             let identity = |index| Identity::from_words(&[word(index), word(index + 1)]);
-            Hello { from: identity(0), to: identity(2), line: word(4) }
+            Hello { from: identity(0), to: identity(2), line: word(4), offers_verbs: word(5) == 1 }
         }))
     }
 
@@ -81,8 +97,8 @@ impl Handshake {
         signed.is_some_and(|(text, &signature)| secret.sign(text) == u128::from_le_bytes(signature))
     }
 
-    pub fn give_verdict(&mut self, is_accepted: bool, secret: Secret) -> io::Result<()> {
-        self.say(&[is_accepted.into()], Some(secret))
+    pub fn give_verdict(&mut self, verdict: Verdict, secret: Secret) -> io::Result<()> {
+        self.say(&[verdict as u8], Some(secret))
     }
 
     /// Reads no further than `end`, and says whether it got there.

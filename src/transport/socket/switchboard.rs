@@ -16,11 +16,11 @@ use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerF
 
 use super::call::{Call, Outcome, TICKS_PER_SECOND};
 use super::contact::{OWN_ADDRESSES, local_address, setup};
-use super::handshake::{Handshake, Hello};
+use super::handshake::{Handshake, Hello, Verdict};
 use super::health::Health;
-use super::mailbox::Door;
+use super::mailbox::{Connection, Door};
 use super::watcher::{self, Watched};
-use super::{Addresses, Contact, Mailbox};
+use super::{Addresses, Contact, Mailbox, medium};
 use crate::os::local;
 use crate::os::secret::Secret;
 use crate::transport::{Identity, Process, SERVICE_LANE, job_size};
@@ -270,16 +270,21 @@ impl Switchboard {
         }
     }
 
-    fn admit(&mut self, mut caller: Handshake, Hello { from, to, line }: Hello) -> Option<()> {
+    fn admit(&mut self, mut caller: Handshake, hello: Hello) -> Option<()> {
+        let Hello { from, to, line, offers_verbs } = hello;
         let lane = self.doors.get(line as usize).map(|door| (setup().secret, door.mailbox.clone()));
         let (secret, mailbox) = lane.or_else(|| self.ports.get(&line).cloned())?;
         (to == Identity::own() && caller.is_signed_with(secret)).then_some(())?;
         // Of two calls that cross, the lower process's wins.
         let link = self.links.get(&(from, line)).copied();
-        let is_accepted = link.is_none_or(|call| call.is_some() && from < to);
-        caller.give_verdict(is_accepted, secret).ok().filter(|()| is_accepted)?;
+        let verdict = match link.is_none_or(|call| call.is_some() && from < to) {
+            false => Verdict::Crossed,
+            true if offers_verbs && medium::offers_verbs() => Verdict::Verbs,
+            true => Verdict::Socket,
+        };
+        caller.give_verdict(verdict, secret).ok().filter(|()| verdict != Verdict::Crossed)?;
         link.flatten().and_then(|ours| self.calls.remove(&ours));
-        self.deliver(from, line, &mailbox, Ok(caller.into_socket()));
+        self.deliver(from, line, &mailbox, Ok(caller.into_connection(verdict)));
         Some(())
     }
 
@@ -296,7 +301,7 @@ impl Switchboard {
         let Some(outcome) = self.calls.get_mut(&token).and_then(step) else { return };
         let Call { hello, mailbox, .. } = self.calls.remove(&token).unwrap();
         self.reached.extend(outcome.iter().filter_map(|&(_, host)| host));
-        self.deliver(hello.to, hello.line, &mailbox, outcome.map(|(socket, _)| socket));
+        self.deliver(hello.to, hello.line, &mailbox, outcome.map(|(connection, _)| connection));
     }
 
     fn deliver(
@@ -304,17 +309,17 @@ impl Switchboard {
         peer: Identity,
         line: u64,
         mailbox: &Mailbox,
-        socket: Result<Arc<OwnedFd>, String>,
+        outcome: Result<Connection, String>,
     ) {
         if line > SERVICE_LANE as u64 {
-            return mailbox.post((peer, socket));
+            return mailbox.post((peer, outcome));
         }
         self.links.insert((peer, line), None);
-        match socket {
-            Ok(socket) => {
+        match outcome {
+            Ok(connection) => {
                 // If this fails the connection has, as its lane will find.
-                let _ = self.health.admit(&socket, peer, line as usize);
-                mailbox.post((peer, Ok(socket)));
+                let _ = self.health.admit(&connection.socket, peer, line as usize);
+                mailbox.post((peer, Ok(connection)));
             }
             Err(reason) => self.lose(peer, line as usize, reason),
         }

@@ -3,14 +3,10 @@
 //! A long frame goes straight from its sender's memory, as fast as the pipe takes it. Its receiver
 //! sees it in pieces, or has the rest of it read straight into place.
 
-use std::io::{self, IoSlice};
-use std::os::fd::OwnedFd;
-use std::sync::Arc;
-
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags, recv, send, sendmsg};
+use std::io;
 
 use crate::transport::HeaderBytes;
+use crate::transport::pipe::{GARBLED, Pipe};
 
 const LENGTH: usize = size_of::<u32>();
 const PREFIX: usize = LENGTH + size_of::<HeaderBytes>();
@@ -23,42 +19,7 @@ const LONG: u32 = 1 << 31;
 const FAREWELL: u32 = u32::MAX;
 const INLET_CAPACITY: usize = 128 << 10;
 /// How far to read before it is known whether a frame is long. What is read ahead must be copied.
-const READ_AHEAD: usize = 16 << 10;
-
-pub const GARBLED: &str = "it has sent a garbled frame";
-
-/// Carries bytes in order, and never blocks: each call gives how many have moved.
-pub trait Pipe {
-    /// What is not taken of `lent` will be offered again, from the same place.
-    fn write(&mut self, bytes: &[u8], lent: &[u8]) -> io::Result<usize>;
-
-    /// The end of the stream is an error.
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize>;
-
-    /// What is not filled of `lent` will be offered again, at the same place.
-    fn read_lent(&mut self, lent: &mut [u8]) -> io::Result<usize> {
-        self.read(lent)
-    }
-}
-
-impl Pipe for Arc<OwnedFd> {
-    fn write(&mut self, bytes: &[u8], lent: &[u8]) -> io::Result<usize> {
-        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-        let outcome = match lent {
-            [] => send(self, bytes, flags),
-            _ => sendmsg(self, &[bytes, lent].map(IoSlice::new), &mut Default::default(), flags),
-        };
-        if outcome == Err(Errno::AGAIN) { Ok(0) } else { Ok(outcome?) }
-    }
-
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        match recv(self, into, RecvFlags::DONTWAIT) {
-            Err(Errno::AGAIN) => Ok(0),
-            Ok((0, _)) => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it has hung up")),
-            outcome => Ok(outcome?.0),
-        }
-    }
-}
+const READ_AHEAD: usize = PREFIX + (32 << 10);
 
 fn prefix(length: u32, header: &HeaderBytes) -> [u8; PREFIX] {
     let mut prefix = [0; _];
@@ -83,7 +44,7 @@ impl Outlet {
     /// Says whether the frame is on its way. `scratch` saves each outlet a buffer of its own.
     pub fn send(
         &mut self,
-        pipe: &mut impl Pipe,
+        pipe: &mut dyn Pipe,
         scratch: &mut Vec<u8>,
         header: &HeaderBytes,
         len: usize,
@@ -110,7 +71,7 @@ impl Outlet {
     /// Sends some of `bytes`, and gives how many. The others must come next, whatever their header.
     pub fn lend(
         &mut self,
-        pipe: &mut impl Pipe,
+        pipe: &mut dyn Pipe,
         header: &HeaderBytes,
         bytes: &[u8],
     ) -> io::Result<Option<usize>> {
@@ -135,14 +96,14 @@ impl Outlet {
         Ok((opens || taken > 0).then_some(taken))
     }
 
-    pub fn say_farewell(&mut self, pipe: &mut impl Pipe) -> io::Result<()> {
+    pub fn say_farewell(&mut self, pipe: &mut dyn Pipe) -> io::Result<()> {
         let queue = if self.owed > 0 { &mut self.held } else { &mut self.rest };
         queue.extend(prefix(FAREWELL, &[0; _]));
         self.resume(pipe)
     }
 
     /// Call it when the pipe may have room again.
-    pub fn resume(&mut self, pipe: &mut impl Pipe) -> io::Result<()> {
+    pub fn resume(&mut self, pipe: &mut dyn Pipe) -> io::Result<()> {
         if !self.rest.is_empty() {
             self.rest = self.rest[pipe.write(&self.rest, &[])?..].into();
         }
@@ -177,7 +138,7 @@ pub struct Piece<'inlet> {
 
 impl Inlet {
     /// Reads more unless a frame is waiting.
-    pub fn refill(&mut self, pipe: &mut impl Pipe, spares: &mut Spares) -> io::Result<()> {
+    pub fn refill(&mut self, pipe: &mut dyn Pipe, spares: &mut Spares) -> io::Result<()> {
         if self.peek().is_some() || self.is_garbled() {
             return Ok(());
         }
@@ -199,7 +160,7 @@ impl Inlet {
     }
 
     /// Reads what continues a long frame straight to `place`. Needs [`Self::is_amid_frame`].
-    pub fn read_into(&mut self, pipe: &mut impl Pipe, place: &mut [u8]) -> io::Result<usize> {
+    pub fn read_into(&mut self, pipe: &mut dyn Pipe, place: &mut [u8]) -> io::Result<usize> {
         let place = place.get_mut(..self.owed).ok_or_else(|| io::Error::other(GARBLED))?;
         let count = pipe.read_lent(place)?;
         self.owed -= count;

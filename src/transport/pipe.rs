@@ -1,0 +1,43 @@
+//! Streams of bytes, and a socket as one.
+
+use std::io::{self, IoSlice};
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags, recv, send, sendmsg};
+
+pub const GARBLED: &str = "it has sent a garbled frame";
+
+/// Carries bytes in order, and never blocks: each call gives how many have moved.
+pub trait Pipe {
+    /// What is not taken of `lent` will be offered again, from the same place.
+    fn write(&mut self, bytes: &[u8], lent: &[u8]) -> io::Result<usize>;
+
+    /// The end of the stream is an error.
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize>;
+
+    /// What is not filled of `lent` will be offered again, at the same place.
+    fn read_lent(&mut self, lent: &mut [u8]) -> io::Result<usize> {
+        self.read(lent)
+    }
+}
+
+impl Pipe for Arc<OwnedFd> {
+    fn write(&mut self, bytes: &[u8], lent: &[u8]) -> io::Result<usize> {
+        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
+        let outcome = match lent {
+            [] => send(self, bytes, flags),
+            _ => sendmsg(self, &[bytes, lent].map(IoSlice::new), &mut Default::default(), flags),
+        };
+        if outcome == Err(Errno::AGAIN) { Ok(0) } else { Ok(outcome?) }
+    }
+
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        match recv(self, into, RecvFlags::DONTWAIT) {
+            Err(Errno::AGAIN) => Ok(0),
+            Ok((0, _)) => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it has hung up")),
+            outcome => Ok(outcome?.0),
+        }
+    }
+}
