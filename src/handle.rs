@@ -128,6 +128,13 @@ impl<T> Table<T> {
         (slot.id.load(Acquire) == id.0).then(|| unsafe { (*slot.value.get()).as_ref() })?
     }
 
+    /// Shows `visitor` every object. It must not make or free one.
+    pub fn visit(&self, visitor: impl FnMut(&T)) {
+        let _exclusive = self.vacancies.lock().unwrap();
+        let slots = self.first.iter().chain(self.pages.iter().flat_map(OnceLock::get).flatten());
+        slots.filter_map(|slot| self.get(Id(slot.id.load(Acquire)))).for_each(visitor);
+    }
+
     /// A handle for [`Self::define`], or `None` when every index is in use.
     pub fn reserve(&self) -> Option<Id> {
         let mut vacancies = self.vacancies.lock().unwrap();

@@ -44,6 +44,8 @@ settings! {
         "The transport between nodes. auto takes verbs where both nodes have an active port.";
     NETWORK_TIMEOUT = 30,
         "The seconds of silence after which another host counts as lost.";
+    END_DEADLOCKS = 1,
+        "0 keeps mpiexec from ending a job that is in a deadlock, so that a debugger can attach.";
     CUDA_IPC_LIMIT = 4 << 30,
         "The bytes of other ranks' device memory that a rank keeps mapped. 0 turns CUDA IPC off.";
     SHARED_COLLECTIVES = 1,

@@ -5,7 +5,7 @@ mod common;
 use std::process::Command;
 
 use common::running::Running;
-use common::{Outcome, Run, command, job, mpiexec, program};
+use common::{Outcome, Run, command, job, mpiexec, program, root};
 
 /// The scenario under `mpiexec`, and as a singleton.
 fn both_ways(scenario: &str) -> [Outcome; 2] {
@@ -79,8 +79,16 @@ fn a_child_that_never_starts_mpi_is_reported() {
 }
 
 #[test]
+fn children_may_use_only_sessions() {
+    for outcome in both_ways("session_children") {
+        outcome.succeeds().prints_lines(&["in a session"; 2]);
+    }
+}
+
+#[test]
 fn refusals_reach_every_rank_with_their_reason() {
-    job("dynamic", 2).arg("refusals").run().succeeds();
+    let broken = root().join("tests/programs/broken");
+    job("dynamic", 2).arg("refusals").env("BROKEN", broken).run().succeeds();
 }
 
 #[test]

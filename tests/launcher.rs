@@ -5,22 +5,9 @@ mod common;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::process::Command;
 
 use cohort::os::cpus;
-use common::{Run, command, job, mpiexec, prefix, program, root, script, tool};
-
-fn places(size: usize) -> Vec<String> {
-    (0..size).map(|rank| format!("rank {rank} of {size}")).collect()
-}
-
-/// Runs `setup` in a shell, which then becomes `job`.
-fn after(setup: &str, job: &Command) -> Command {
-    let mut shell = command("sh");
-    shell.args(["-c", &format!("{setup} && exec \"$@\""), "sh"]).env("MPIEXEC_TIMEOUT", "120");
-    shell.arg(job.get_program()).args(job.get_args());
-    shell
-}
+use common::{Run, after, command, job, mpiexec, places, prefix, program, root, script, tool};
 
 #[test]
 fn jobs_of_any_size_run_quietly() {
@@ -207,6 +194,18 @@ fn a_rank_s_children_never_take_its_rank() {
     parents.arg(r#""$PREFIX/bin/mpiexec" -n 3 "$PLACE""#);
     parents.env("PREFIX", prefix()).env("PLACE", program("place"));
     parents.run().succeeds().prints_lines(&vec![places(3); 4].concat());
+}
+
+#[test]
+fn python_s_subprocess_leaves_the_job_intact() {
+    let parent = "import ctypes, subprocess, sys
+mpi = ctypes.CDLL(sys.argv[1])
+mpi.MPI_Init(None, None)
+subprocess.run(sys.argv[2], check=True)
+sys.exit(mpi.MPI_Finalize())";
+    let mut job = mpiexec();
+    job.args(["-n", "2", "python3", "-c", parent]).arg(prefix().join("lib/libmpi.so.12"));
+    job.arg(program("place")).run().succeeds().prints_lines(&["rank 0 of 1"; 2]);
 }
 
 #[test]

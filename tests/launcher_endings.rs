@@ -62,6 +62,20 @@ fn a_status_after_mpi_finalize_is_passed_on_in_silence() {
 }
 
 #[test]
+fn a_call_out_of_its_time_is_named() {
+    for (how, call, words) in [
+        ("early", "MPI_Comm_rank", "called before MPI_Init"),
+        ("unstarted", "MPI_Finalize", "called before MPI_Init"),
+        ("late", "MPI_Barrier on rank", "called after MPI_Finalize"),
+        ("twice", "MPI_Finalize on rank", "called after MPI_Finalize"),
+        ("again", "MPI_Init on rank", "initialized before"),
+    ] {
+        ending(how, false).run().fails().complains(call).complains(words);
+        command(program("ending")).arg(how).run().fails().complains(call).complains(words);
+    }
+}
+
+#[test]
 fn a_rank_that_never_joins_does_not_leave_the_others_waiting() {
     for (exit, status, report) in [
         ("exit 0", 1, "rank 2 exited without calling MPI_Init"),

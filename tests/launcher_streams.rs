@@ -138,6 +138,18 @@ fn ctrl_c_reaches_each_rank_once_and_ends_the_job() {
 }
 
 #[test]
+fn ctrl_backslash_shows_what_the_ranks_wait_for() {
+    let mut command = job("hangs", 2);
+    command.arg("busy_rank");
+    let (mut job, mut user) = on_a_terminal(command);
+    let mut seen = String::new();
+    read_until(&mut user, &mut seen, "ready", 2);
+    user.write_all(b"\x1c").unwrap();
+    read_until(&mut user, &mut seen, "rank 1: in MPI_Recv", 1);
+    assert_eq!(job.wait().unwrap().code(), Some(131));
+}
+
+#[test]
 fn a_reader_that_stalls_does_not_keep_a_job_alive() {
     let mut command = script("", "echo pid $$; read go; exec yes");
     let mut job = Running::start(&mut command);

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, iter};
@@ -11,23 +12,31 @@ use super::abi::Abi;
 use super::args::{Arg, Array, Handle, HandleArg, HandleOut, Peer, TextOut};
 use super::codes::class_code;
 use super::communicator::CommArg;
+use super::hang;
 use super::info::Hints;
 use super::kinds::{Comm, Info, Object};
+use super::startup::world_group;
 use crate::construct::{Way, bridge, group_of};
 use crate::dynamic::{self, Line, with_name_server};
 use crate::error::{Class, Doing, Result};
 use crate::handle::Id;
 use crate::p2p::{Context, node};
+use crate::pmi::Client;
 use crate::pmi::spawn::Spawn;
 use crate::sync::Shared;
-use crate::{constant, ensure, error};
+use crate::{constant, ensure, error, job};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 
 static PARENT: OnceLock<Id> = OnceLock::new();
 
-pub(super) fn meet_parent(world: &Comm) -> Result {
-    if let Some(parent) = dynamic::meet_parent(world)? {
+/// Does not wait for `MPI_Init`, which a program that uses only sessions never calls.
+pub(super) fn meet_parent() -> Result {
+    if job::launcher().and_then(Client::parent_port).is_none() {
+        return Ok(());
+    }
+    let world = Comm::new(Context::BIRTH, Shared::new(world_group()), None, None);
+    if let Some(parent) = hang::meeting(|| dynamic::meet_parent(&world))? {
         *parent.name.lock() = b"MPI_COMM_PARENT".into();
         let id = Comm::register(Shared::new(parent))?;
         PARENT.get_or_init(|| id);
@@ -51,7 +60,7 @@ fn through_root<A: Abi, W: Way>(
     newcomm.make(|| {
         let local = comm.intra()?;
         let root = root.below(local.size(), Class::Root)?;
-        bridge(local, root, (local.rank() == root).then(way))
+        hang::meeting(|| bridge(local, root, (local.rank() == root).then(way)))
     })
 }
 
@@ -79,7 +88,7 @@ fn describe<'call>(
     let places = env::split_paths(&path).filter(|_| !path.is_empty()).map(|place| here.join(place));
     Ok(Spawn {
         ranks: maxprocs as usize,
-        directory: here.join(hint("wdir")).components().collect::<std::path::PathBuf>().into(),
+        directory: here.join(hint("wdir")).components().collect::<PathBuf>().into(),
         search: env::join_paths(places).map_err(|error| error!(Spawn, "path: {error}"))?,
         host: hint("host"),
         command: iter::once(command).chain(arguments).map(os_string).collect(),
@@ -168,6 +177,7 @@ pub fn comm_accept<A: Abi>(
     comm: CommArg,
     newcomm: HandleOut<A, Comm>,
 ) -> Result {
+    hang::admit_outsiders();
     through_root(root, comm, &newcomm, || {
         dynamic::accept(&port_name.text()?.to_string_lossy(), || Ok(()))
     })
@@ -184,6 +194,7 @@ pub fn comm_connect<A: Abi>(
         let timeout = text.parse().ok().and_then(|value| Duration::try_from_secs_f64(value).ok());
         timeout.ok_or_else(|| error!(InfoValue, "timeout is '{text}', not a number of seconds"))
     };
+    hang::admit_outsiders();
     through_root(root, comm, &newcomm, || {
         let timeout = hints(info)?.and_then(|info| info.hint("timeout"));
         let timeout = timeout.map_or(Ok(CONNECT_TIMEOUT), seconds)?;
@@ -192,6 +203,7 @@ pub fn comm_connect<A: Abi>(
 }
 
 pub fn comm_join<A: Abi>(fd: c_int, intercomm: HandleOut<A, Comm>) -> Result {
+    hang::admit_outsiders();
     intercomm.make(|| {
         ensure!(fd >= 0, Arg, "fd is {fd}, which is no descriptor");
         // SAFETY: the program lends us the descriptor for the call.

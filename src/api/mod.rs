@@ -15,6 +15,7 @@ pub mod args;
 pub mod codes;
 pub mod entry;
 pub mod form;
+mod hang;
 pub mod kinds;
 #[rustfmt::skip]
 mod table;

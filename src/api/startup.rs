@@ -116,6 +116,8 @@ fn start_engine(abi: &str) -> Result {
     let node = job::join()?;
     super::kinds::define_types_and_ops();
     cuda::watch();
+    super::hang::start()?;
+    super::dynamic::meet_parent()?;
     if node.me == 0 && settings::VERBOSE.value()? > 0 {
         let library = os::library::path();
         eprintln!(
@@ -139,7 +141,6 @@ fn start_world(wanted: ThreadLevel, abi: &str) -> Result<ThreadLevel> {
         *comm.name.lock() = Comm::PREDEFINED[id.index() - 1].into();
         Comm::define(id, Shared::new(comm));
     }
-    super::dynamic::meet_parent(Comm::table().get(WORLD).expect("it has been defined"))?;
     PHASE.store(RUNNING, Release);
     Ok(level)
 }

@@ -148,6 +148,12 @@ impl Team {
         self.local.rank as usize
     }
 
+    /// Whether a blocking or nonblocking call that may use the board is under way.
+    pub fn is_busy(&self) -> bool {
+        self.turns.0.load(Relaxed) > self.current_turn.load(Relaxed)
+            || self.nonblocking.get().is_some_and(|twin| twin.is_busy())
+    }
+
     pub fn group(&self) -> &Shared<Group> {
         &self.local.peers
     }

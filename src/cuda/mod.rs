@@ -15,7 +15,7 @@ pub use device::{Gpu, is_in_use};
 pub use ipc::{Loan, Mapping};
 pub use memory::locate;
 pub use presence::{is_installed, watch};
-pub use relay::{Relay, finish_streams};
+pub use relay::{Relay, finish_streams, has_streams};
 pub use staging::Pass;
 
 use std::sync::Mutex;

@@ -255,6 +255,10 @@ impl Drop for Relay {
     }
 }
 
+pub fn has_streams() -> bool {
+    RELAYS.lock().unwrap().iter().any(|relay| relay.strong_count() > 0)
+}
+
 pub fn finish_streams() {
     let relays = RELAYS.lock().unwrap().clone();
     relays.iter().filter_map(Weak::upgrade).for_each(|relay| defer(relay.lock().unwrap().finish()));

@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::port::{PortLine, accept, close_port, connect, open_port_as_we_listen};
 use crate::comm::Comm;
 use crate::construct::bridge;
-use crate::error::Result;
+use crate::error::{Doing, Result};
 use crate::pmi::spawn::Spawn;
 use crate::pmi::{Client, stand_in};
+use crate::transport::socket;
 use crate::{ensure, error, job};
 
 /// Starts `programs`, and gives the line to their rank 0.
@@ -20,6 +21,9 @@ pub fn spawn(programs: &[Spawn]) -> Result<PortLine> {
 }
 
 fn spawn_through(launcher: &Client, programs: &[Spawn]) -> Result<PortLine> {
+    if programs.iter().any(|program| !program.host.is_empty()) {
+        socket::open_network().doing("listen for other hosts")?;
+    }
     let port = open_port_as_we_listen()?;
     let line = launcher.spawn(programs, &port).and_then(|()| {
         accept(&port, || {

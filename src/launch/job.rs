@@ -27,7 +27,12 @@ const LAST_WORDS: Duration = Duration::from_millis(200);
 const GRACE: Duration = Duration::from_secs(1);
 /// When the ranks are done, how long a silent process that they left may keep their output open.
 const SILENCE: Duration = Duration::from_secs(1);
+/// How long ranks have to say what they wait for. Those that sleep look twice a second.
+const INQUEST: Duration = Duration::from_secs(2);
+/// In a deadlock every rank will answer, however slow its machine.
+const DEADLOCK_INQUEST: Duration = Duration::from_secs(30);
 
+const DEADLOCKED: u8 = 123;
 /// The status that `timeout` gives.
 const TIMED_OUT: u8 = 124;
 
@@ -36,6 +41,8 @@ enum Phase {
     Running,
     /// Every rank has exited, but some process still holds its output.
     Trailing,
+    /// The job hangs, and the ranks say how.
+    Asking,
     Failing,
     Terminating,
     /// The agents send the last of the output, and leave.
@@ -56,6 +63,8 @@ struct Job {
     timeout: Option<(Instant, Duration)>,
     /// A rank that was lost before `MPI_Finalize`, and how long we wait to learn its exit status.
     lost: Option<(Instant, usize)>,
+    /// While we are asking: why, and the signal that will end the job.
+    verdict: Option<(Failure, Signal)>,
     /// The user has asked us to stop, so a reader that takes no output cannot keep us.
     interrupted: bool,
     status: u8,
@@ -76,6 +85,7 @@ pub fn run(options: Options, guard: Guard) -> Result<u8, Failure> {
         phase_ends: None,
         timeout: timeout.map(|timeout| (Instant::now() + timeout, timeout)),
         lost: None,
+        verdict: None,
         interrupted: false,
         status: 0,
     };
@@ -103,6 +113,7 @@ impl Job {
         // Its output does not pass through us, but each rank has its place there.
         self.output.add(place);
         self.output.end(0);
+        self.server.inquiry.has_outsiders = true;
         self.crew.adopt(place)
     }
 
@@ -148,9 +159,38 @@ impl Job {
             let open = self.output.has_open_streams();
             self.enter(if open { Phase::Trailing } else { Phase::Closing(Finish::Now) });
         }
+        self.look_for_a_hang();
         self.meet_deadlines();
         self.give_orders();
         Ok(())
+    }
+
+    fn look_for_a_hang(&mut self) {
+        let Server { inquiry, ranks, replies, .. } = &mut self.server;
+        match self.phase {
+            Phase::Running if inquiry.proves_deadlock(ranks, replies) => {
+                let message = "deadlock: every rank waits for something that can no longer happen";
+                self.ask(Failure::new(DEADLOCKED, message.into()), Signal::TERM);
+            }
+            Phase::Asking if inquiry.has_all_accounts(ranks) => self.conclude(),
+            _ => {}
+        }
+    }
+
+    /// Ends the job with a report on what each rank waits for.
+    fn ask(&mut self, failure: Failure, signal: Signal) {
+        self.server.inquiry.ask_for_accounts(&self.server.ranks, &mut self.server.replies);
+        self.verdict = Some((failure, signal));
+        self.enter(Phase::Asking);
+        self.look_for_a_hang();
+    }
+
+    fn conclude(&mut self) {
+        let Some((mut failure, signal)) = self.verdict.take() else { return };
+        failure.message += &self.server.inquiry.report(&self.server.ranks);
+        self.report(failure);
+        self.enter(Phase::Failing);
+        self.terminate(signal, false);
     }
 
     fn give_orders(&mut self) {
@@ -231,10 +271,11 @@ impl Job {
         if let Some((_, limit)) = self.timeout.take_if(|(at, _)| *at <= now) {
             let message =
                 format!("the job timed out: MPIEXEC_TIMEOUT is {} s", limit.as_secs_f64());
-            self.interrupt(Failure::new(TIMED_OUT, message), Signal::TERM, false);
+            self.interrupt_a_hang(Failure::new(TIMED_OUT, message), Signal::TERM);
         }
         if self.phase_ends.take_if(|at| *at <= now).is_some() {
             match self.phase {
+                Phase::Asking => self.conclude(),
                 Phase::Failing => self.terminate(Signal::TERM, false),
                 Phase::Terminating => self.enter(Phase::Closing(Finish::Killing)),
                 Phase::Trailing => self.enter(Phase::Closing(Finish::Now)),
@@ -248,6 +289,7 @@ impl Job {
         let length = match phase {
             Phase::Running | Phase::Over => None,
             Phase::Trailing => Some(SILENCE),
+            Phase::Asking => Some(if self.interrupted { INQUEST } else { DEADLOCK_INQUEST }),
             Phase::Failing => {
                 self.crew.obey(Order::Finish(Finish::WhenIdle));
                 Some(LAST_WORDS)
@@ -297,6 +339,14 @@ impl Job {
         });
     }
 
+    fn interrupt_a_hang(&mut self, failure: Failure, signal: Signal) {
+        if self.phase != Phase::Running {
+            return self.interrupt(failure, signal, false);
+        }
+        self.interrupted = true;
+        self.ask(failure, signal);
+    }
+
     /// Ends the job on the user's word.
     fn interrupt(&mut self, failure: Failure, signal: Signal, from_keyboard: bool) {
         self.interrupted = true;
@@ -304,6 +354,7 @@ impl Job {
             self.status = failure.status;
             return self.enter(Phase::Over);
         }
+        self.conclude();
         self.fail(failure);
         if self.phase == Phase::Failing {
             self.terminate(signal, from_keyboard);
@@ -322,11 +373,15 @@ impl Job {
     }
 
     fn take_signal(&mut self, caught: Caught) {
-        if caught.is_ending() {
-            let failure = signals::interruption(caught.signal);
-            self.interrupt(failure, caught.signal, caught.from_keyboard);
+        let Caught { signal, from_keyboard, .. } = caught;
+        if signal == Signal::QUIT {
+            // Ranks on a terminal ignore the key.
+            let ending = if from_keyboard { Signal::TERM } else { signal };
+            self.interrupt_a_hang(signals::interruption(signal), ending);
+        } else if caught.is_ending() {
+            self.interrupt(signals::interruption(signal), signal, from_keyboard);
         } else {
-            self.crew.obey(Order::SignalRanks(caught.signal.as_raw()));
+            self.crew.obey(Order::SignalRanks(signal.as_raw()));
         }
     }
 }

@@ -9,6 +9,7 @@ mod binding;
 mod crew;
 mod descendants;
 mod guard;
+mod hang;
 mod hosts;
 mod input;
 mod job;

@@ -16,7 +16,7 @@ const LOCAL_SIZE_VARIABLES: [&str; 3] =
     ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"];
 
 /// A rank's place in the job, in its `MPI_COMM_WORLD`, and among that world's ranks on its host.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Place {
     pub index: usize,
     /// Spawned worlds count from 1.
@@ -63,13 +63,24 @@ pub struct Rank {
     pub order: Vec<u8>,
     /// Between `MPI_Init` and `MPI_Finalize`.
     pub in_mpi: bool,
+    pub in_barrier: bool,
+    pub takes_probes: bool,
     /// A wrapper script may run several MPI programs in turn.
     pub inits: usize,
 }
 
 impl Rank {
     pub fn new(place: Place, host: Host) -> Self {
-        Self { place, host, exited: false, order: Vec::new(), in_mpi: false, inits: 0 }
+        Self {
+            place,
+            host,
+            exited: false,
+            order: Vec::new(),
+            in_mpi: false,
+            in_barrier: false,
+            takes_probes: false,
+            inits: 0,
+        }
     }
 
     pub fn failure(&self, status: u8, what: &str) -> Failure {

@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use super::Failure;
+use super::hang::Inquiry;
 use super::rank::Rank;
 use super::world::{Parent, World};
 use crate::error::Result;
@@ -22,6 +23,7 @@ pub struct Server {
     pub worlds: Vec<World>,
     /// What is yet to be sent, and to which rank.
     pub replies: Vec<(usize, Message)>,
+    pub inquiry: Inquiry,
     universe_size: Option<usize>,
     /// The published ports, by service.
     names: HashMap<String, String>,
@@ -48,7 +50,8 @@ impl Server {
     fn converse(&mut self, index: usize, request: &Message) -> Result<Option<Spawning>> {
         let order = &mut self.ranks[index].order;
         match request.command() {
-            "barrier_in" => self.enter_barrier(self.ranks[index].place.world),
+            "barrier_in" => self.enter_barrier(index),
+            "word" => self.inquiry.hear(&mut self.ranks[index], request.content()?),
             "spawn_part" => {
                 let part = unescape_bytes(&request.field::<String>("bytes")?);
                 ensure!(
@@ -84,6 +87,7 @@ impl Server {
                 ensure!(!rank.in_mpi, Other, "a second program started before MPI_Finalize");
                 rank.in_mpi = true;
                 rank.inits += 1;
+                rank.takes_probes = false;
                 let reply = success("response_to_init").with("pmi_version", 1);
                 let reply = reply.with("pmi_subversion", 1).with("launcher", OUR_LAUNCHER);
                 let parent = world.parent.iter().filter(|_| rank.inits == 1);
@@ -163,10 +167,12 @@ impl Server {
         self.worlds[self.ranks[rank].place.world].is_withdrawn
     }
 
-    fn enter_barrier(&mut self, world: usize) {
-        let world = &mut self.worlds[world];
+    fn enter_barrier(&mut self, rank: usize) {
+        self.ranks[rank].in_barrier = true;
+        let world = &mut self.worlds[self.ranks[rank].place.world];
         world.in_barrier = (world.in_barrier + 1) % world.ranks.len();
         if world.in_barrier == 0 {
+            self.ranks[world.ranks.clone()].iter_mut().for_each(|rank| rank.in_barrier = false);
             self.replies.extend(world.ranks.clone().map(|rank| (rank, success("barrier_out"))));
         }
     }
@@ -200,5 +206,42 @@ fn aborted(rank: &Rank, request: &Message) -> Failure {
             Failure::new(abort_status(code), world + &unescape(reason)).on(&rank.host)
         }
         None => rank.failure(abort_status(code), &format!("aborted the job with code {code}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::super::rank::Place;
+    use super::*;
+
+    const REQUEST: &str = "(init|finalize|put|get|barrier_in|abort|spawn_part|spawn|word|\
+        (un)?publish_name|lookup_name|get_appnum|.{0,4})\
+        ( (pmi_version|key|value|service|port|bytes|data|exitcode|reason)=(1|(%0[0-3]|%ff|%|.){0,12})){0,6}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_requests_get_short_replies_or_name_their_sender(
+            requests in prop::collection::vec((0..2usize, REQUEST), 1..30),
+        ) {
+            let mut server = Server::new(None);
+            server.worlds.push(World::new(0..2, Vec::new(), None));
+            for rank in 0..2 {
+                let place = Place { index: rank, rank, size: 2, ..Place::default() };
+                server.ranks.push(Rank::new(place, Default::default()));
+            }
+            for (rank, line) in requests {
+                let request = Message::new(&line);
+                if let Err(failure) = server.serve(rank, &request) {
+                    let blame = format!("rank {rank} broke the PMI protocol");
+                    prop_assert!(request.command() == "abort" || failure.message.starts_with(&blame));
+                }
+                prop_assert!(std::mem::take(&mut server.replies).len() <= 2);
+            }
+        }
     }
 }

@@ -9,5 +9,6 @@ pub mod library;
 pub mod local;
 pub mod memory;
 pub mod secret;
+pub mod status;
 pub mod watch;
 pub mod yielding;

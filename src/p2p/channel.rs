@@ -27,9 +27,11 @@ impl Context {
     pub const SELF: Self = Self(Self::STEP);
     /// For groups that have no communicator in common.
     pub const INTRODUCTIONS: Self = Self(2 * Self::STEP);
+    /// For a spawned world, while it meets its parent.
+    pub const BIRTH: Self = Self(3 * Self::STEP);
 
     pub fn fresh() -> Self {
-        static SERIAL: AtomicU64 = AtomicU64::new(3);
+        static SERIAL: AtomicU64 = AtomicU64::new(4);
         let serial = SERIAL.fetch_add(1, Relaxed);
         let lane = if threaded() { serial % LANES as u64 } else { 0 };
         Self(
@@ -47,6 +49,17 @@ impl Context {
     pub fn for_sender(self, Identity { job, rank }: Identity) -> Self {
         const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
         self.shifted(job.wrapping_add(rank.into()).wrapping_mul(SCATTER))
+    }
+
+    /// That of the communicator itself, whatever the purpose.
+    pub fn base(self) -> Self {
+        Self(self.0 - self.0 % Self::PURPOSES)
+    }
+
+    pub fn is_for_collectives(self) -> bool {
+        let base = self.base();
+        [base.for_collectives(), base.for_remote_collectives(), base.for_construction()]
+            .contains(&self)
     }
 
     pub fn for_collectives(self) -> Self {

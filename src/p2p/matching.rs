@@ -87,6 +87,10 @@ impl<T: Enveloped> Queue<T> {
         self.live += 1;
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.entries.iter().flatten()
+    }
+
     pub fn get(&self, position: usize) -> &T {
         self.entries[position].as_ref().unwrap()
     }

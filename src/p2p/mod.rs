@@ -17,6 +17,7 @@ mod progress;
 mod remote;
 mod request;
 mod slots;
+pub mod stall;
 pub mod statistics;
 mod task;
 

@@ -100,6 +100,9 @@ impl Waiter {
 
     fn give_way(&mut self) {
         if let Some(sleeper) = &mut self.sleeper {
+            if !super::stall::may_sleep(sleeper.is_undisturbed(node().own_doorbell())) {
+                return;
+            }
             if sleeper.has_napped() {
                 node().seats().leave();
             }

@@ -105,9 +105,14 @@ impl Slots {
         (slot.id == request.0 && slot.holder == Holder::Caller).then_some(slot)
     }
 
+    pub fn pending(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| slot.active && slot.outstanding > 0)
+    }
+
     pub fn any_pending_in(&self, scope: &Shared<Scope>) -> bool {
-        let pending = self.slots.iter().filter(|slot| slot.active && slot.outstanding > 0);
-        pending.filter_map(|slot| slot.scope.as_ref()).any(|other| Shared::ptr_eq(other, scope))
+        self.pending()
+            .filter_map(|slot| slot.scope.as_ref())
+            .any(|other| Shared::ptr_eq(other, scope))
     }
 
     pub fn is_pending_generalized(&self, request: Request) -> bool {

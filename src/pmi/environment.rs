@@ -10,6 +10,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::pmix::Pmix;
 use crate::error::{Doing, Result};
+use crate::os::status;
 use crate::{ensure, error, fail};
 
 /// The value of `PMI_FD` or `PMIX_RANK` that tells a rank's children that the rank is taken.
@@ -113,14 +114,9 @@ fn refuse_other_launchers() -> Result {
     )
 }
 
-fn field(path: String, key: &str) -> Option<String> {
-    let text = fs::read_to_string(path).ok()?;
-    text.lines().find_map(|line| Some(line.strip_prefix(key)?.trim().to_owned()))
-}
-
 /// The ids of our parent, its parent, and so on.
 pub fn ancestors() -> impl Iterator<Item = String> {
-    let parent = |pid: &String| field(format!("/proc/{pid}/status"), "PPid:");
+    let parent = |pid: &String| status::field(&format!("{pid}/status"), "PPid:");
     iter::successors(parent(&"self".into()), parent)
 }
 
@@ -139,7 +135,7 @@ fn is_inherited_socket(fd: RawFd) -> bool {
 fn taken_by_an_ancestor(fd: RawFd) -> bool {
     let holds_marked_socket = |pid: String| {
         let target = fs::read_link(format!("/proc/{pid}/fd/{fd}")).unwrap_or_default();
-        let flags = field(format!("/proc/{pid}/fdinfo/{fd}"), "flags:").unwrap_or_default();
+        let flags = status::field(&format!("{pid}/fdinfo/{fd}"), "flags:").unwrap_or_default();
         let flags = OFlags::from_bits_retain(u32::from_str_radix(&flags, 8).unwrap_or(0));
         target.to_string_lossy().starts_with("socket:")
             && flags.contains(OFlags::APPEND | OFlags::CLOEXEC)

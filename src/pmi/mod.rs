@@ -2,6 +2,7 @@
 
 mod client;
 mod environment;
+pub mod hang;
 mod pmi1;
 mod pmix;
 pub mod spawn;
@@ -9,6 +10,7 @@ pub mod stand_in;
 pub mod wire;
 
 pub use client::Client;
+pub use pmi1::Pmi1;
 
 /// The exit status that stands for `MPI_Abort`'s code. A failure never wraps round to success.
 pub fn abort_status(code: i32) -> u8 {

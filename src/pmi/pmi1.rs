@@ -7,6 +7,7 @@ use rustix::event::PollFlags;
 use rustix::io::Errno;
 
 use super::client::Service;
+use super::hang::{Probe, Word};
 use super::spawn::{MAX_ORDER, Spawn};
 use super::wire::{
     MAX_KEY, MAX_LINE, MAX_VALUE, Message, OUR_LAUNCHER, Reader, escape, unescape, unescape_bytes,
@@ -18,17 +19,35 @@ use crate::os::watch;
 pub struct Pmi1 {
     socket: OwnedFd,
     /// Held from a request to its reply.
-    reader: Mutex<Reader>,
+    inbox: Mutex<Inbox>,
     /// The same on every rank.
     pub job_name: String,
     is_ours: bool,
     pub(super) parent_port: Option<String>,
 }
 
+#[derive(Default)]
+struct Inbox {
+    reader: Reader,
+    probe: Option<Probe>,
+}
+
+impl Inbox {
+    /// The next reply, if all of it has arrived. Probes are put aside.
+    fn take(&mut self) -> Result<Option<Message>> {
+        loop {
+            match self.reader.take()? {
+                Some(probe) if probe.command() == "probe" => self.probe = Some(probe.content()?),
+                reply => return Ok(reply),
+            }
+        }
+    }
+}
+
 impl Pmi1 {
     pub(super) fn greet(socket: OwnedFd) -> Result<Self> {
-        let (reader, job_name, is_ours, parent_port) = Default::default();
-        let mut new = Self { socket, reader, job_name, is_ours, parent_port };
+        let (inbox, job_name, is_ours, parent_port) = Default::default();
+        let mut new = Self { socket, inbox, job_name, is_ours, parent_port };
         let hello = Message::new("init").with("pmi_version", 1).with("pmi_subversion", 1);
         let welcome = new.ask(hello, "response_to_init")?;
         new.is_ours = welcome.get("launcher") == Some(OUR_LAUNCHER);
@@ -64,6 +83,21 @@ impl Pmi1 {
         Ok(())
     }
 
+    /// A launcher that has gone needs no news.
+    pub fn say(&self, word: &Word) {
+        let _ = Message::holding("word", word).send(&self.socket);
+    }
+
+    /// The latest probe, unless another thread is waiting for a reply.
+    pub fn take_probe(&self) -> Option<Probe> {
+        let mut inbox = self.inbox.try_lock().ok()?;
+        while watch::is_ready(&self.socket, PollFlags::IN)
+            && inbox.reader.fill(&self.socket).ok()?
+        {}
+        inbox.take().ok()?;
+        inbox.probe.take()
+    }
+
     /// This takes no lock, since another thread may be waiting for a reply.
     pub(super) fn abort_with(&self, status: u8, reason: &str) -> Result<(), Errno> {
         abort(status).with("reason", escape(format!("{reason:.1200}"))).send(&self.socket)
@@ -85,14 +119,14 @@ impl Pmi1 {
 
     /// The reply may be a refusal. The `preamble` gets none.
     fn exchange(&self, preamble: &[Message], request: &Message, expected: &str) -> Result<Message> {
-        let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut inbox = self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
         let mut messages = preamble.iter().chain([request]);
         messages.try_for_each(|message| message.send(&self.socket)).doing("reach the launcher")?;
         let reply = loop {
-            if let Some(reply) = reader.take()? {
+            if let Some(reply) = inbox.take()? {
                 break reply;
             }
-            ensure!(reader.fill(&self.socket)?, Other, "the launcher has gone");
+            ensure!(inbox.reader.fill(&self.socket)?, Other, "the launcher has gone");
         };
         ensure!(reply.command() == expected, Other, "the launcher answered {request} with {reply}");
         Ok(reply)

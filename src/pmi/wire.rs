@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{SendFlags, send};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Doing, Result};
@@ -33,6 +34,17 @@ impl Message {
     pub fn with(mut self, key: &str, value: impl Display) -> Self {
         let _ = write!(self.0, " {key}={value}");
         self
+    }
+
+    /// A message between us and our own launcher, whose one field is `value`.
+    pub fn holding(command: &str, value: &impl Serialize) -> Self {
+        Self::new(command).with("data", escape(postcard::to_allocvec(value).expect("plain data")))
+    }
+
+    /// What [`Self::holding`] was given.
+    pub fn content<T: DeserializeOwned>(&self) -> Result<T> {
+        let content = postcard::from_bytes(&unescape_bytes(&self.field::<String>("data")?));
+        content.map_err(|_| error!(Other, "the PMI message {self} is garbled"))
     }
 
     /// Launchers order their fields differently, so they are found by key.

@@ -30,6 +30,7 @@ pub use ledger::Completion;
 pub use lock::LockKind;
 pub use operation::Operation;
 pub use target::Target;
+pub use wire::expects_an_answer;
 
 use std::sync::Arc;
 

@@ -1,5 +1,6 @@
 //! Epochs in which the target takes no part: locks and flushes.
 
+use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
@@ -11,6 +12,7 @@ use super::{LockKind, Target, Window};
 use crate::ensure;
 use crate::error::Result;
 use crate::p2p::poll_once;
+use crate::p2p::stall::Matter;
 
 /// Programs poll with flushes, so one in this many makes progress and gives way in a crowd.
 const PROGRESS_INTERVAL: u32 = 16;
@@ -76,7 +78,12 @@ impl Window {
                 self.wake_if(
                     near_locks(targets).take(taken).filter(|lock| lock.release(kind)).count() > 0,
                 );
-                busy.wait_for_room(kind);
+                let is_busy =
+                    |it: &Target| it.part().is_some_and(|it| ptr::eq(&it.control.lock, busy));
+                let rank = self.targets.iter().position(is_busy);
+                self.comm
+                    .channel
+                    .waiting_for(Matter::Lock, rank, None, || busy.wait_for_room(kind));
             }
         }
         let access = match kind {

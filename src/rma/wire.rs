@@ -78,6 +78,11 @@ impl Drop for Expectation {
     }
 }
 
+/// Whether we wait for an answer, which the other side's helper thread gives by itself.
+pub fn expects_an_answer() -> bool {
+    EXPECTATIONS.load(Relaxed) > 0
+}
+
 /// Makes progress until `ready` gives a value.
 pub fn wait_for<T>(mut ready: impl FnMut(&mut Wire) -> Option<T>) -> T {
     let _expectation = Expectation::new();

@@ -86,6 +86,19 @@ pub fn script(flags: &str, script: &str) -> Command {
     mpiexec
 }
 
+/// What `tests/programs/place.c` prints.
+pub fn places(size: usize) -> Vec<String> {
+    (0..size).map(|rank| format!("rank {rank} of {size}")).collect()
+}
+
+/// Runs `setup` in a shell, which then becomes `job`.
+pub fn after(setup: &str, job: &Command) -> Command {
+    let mut shell = command("sh");
+    shell.args(["-c", &format!("{setup} && exec \"$@\""), "sh"]).env("MPIEXEC_TIMEOUT", "120");
+    shell.arg(job.get_program()).args(job.get_args());
+    shell
+}
+
 pub trait Run {
     fn run(&mut self) -> Outcome;
 }

@@ -178,6 +178,18 @@ static void plain_child(void) {
     MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
 }
 
+static int use_only_a_session(void) {
+    MPI_Session session;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    puts("in a session");
+    return MPI_Session_finalize(&session);
+}
+
+static void session_children(void) {
+    MPI_Comm inter;
+    MPI_Comm_spawn(words[0], (char *[]){"session", NULL}, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+}
+
 static void refusals(void) {
     char port[MPI_MAX_PORT_NAME];
     int codes[2] = {0};
@@ -189,6 +201,9 @@ static void refusals(void) {
     CHECK(comm == MPI_COMM_NULL && (rank > 0 || codes[1] == MPI_ERR_SPAWN));
     CHECK(fails(SPAWN("true", 1, hint("wdir", "/absent")), MPI_ERR_SPAWN, "'/absent'"));
     CHECK(fails(SPAWN("true", 1, hint("host", "elsewhere")), MPI_ERR_SPAWN, "'elsewhere'"));
+    char *commands[] = {words[0], getenv("BROKEN")};
+    int started = MPI_Comm_spawn_multiple(2, commands, MPI_ARGVS_NULL, (int[]){1, 1}, (MPI_Info[]){none, none}, 0, world, &comm, codes);
+    CHECK(fails(started, MPI_ERR_SPAWN, "could not start"));
     CHECK(fails(SPAWN("true", 0, none), MPI_ERR_ARG, "maxprocs is 0"));
     CHECK(fails(SPAWN(NULL, 1, none), MPI_ERR_ARG, "command is a null pointer"));
     CHECK(fails(MPI_Comm_spawn("true", NULL, 1 << 30, none, 0, world, &comm, NULL), MPI_ERR_SPAWN, "limit"));
@@ -233,8 +248,10 @@ int main(int argc, char **argv) {
         SCENARIO(client),    SCENARIO(server),     SCENARIO(dying_client),   SCENARIO(surviving_server),
         SCENARIO(family),    SCENARIO(strangers),  SCENARIO(crashing_child), SCENARIO(plain_child),
         SCENARIO(arguments), SCENARIO(last_words), SCENARIO(refusals),       SCENARIO(names),
+        SCENARIO(session_children),
     };
     words = argv;
     alarm(120); /* A singleton has no launcher to time it out. */
+    if (argc > 1 && !strcmp(argv[1], "session")) return use_only_a_session();
     return run_scenario(argv, getenv("THREADED") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, scenarios);
 }

@@ -13,6 +13,8 @@ static void note(int signal) {
 int main(int argc, char **argv) {
     const char *how = argv[1];
     int rank, number = argc > 2 ? atoi(argv[2]) : 0;
+    if (!strcmp(how, "early")) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (!strcmp(how, "unstarted")) MPI_Finalize();
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (!strcmp(how, "handle")) {
@@ -34,5 +36,8 @@ int main(int argc, char **argv) {
     }
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();
+    if (!strcmp(how, "late")) MPI_Barrier(MPI_COMM_WORLD);
+    if (!strcmp(how, "twice")) MPI_Finalize();
+    if (!strcmp(how, "again")) MPI_Init(&argc, &argv);
     return rank == 1 ? number : 0;
 }

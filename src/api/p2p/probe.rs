@@ -11,6 +11,7 @@ use crate::api::form::Ending;
 use crate::api::kinds::{Comm, MESSAGE_NO_PROC, Message};
 use crate::error::Result;
 use crate::handle::Id;
+use crate::p2p::stall::Matter;
 use crate::p2p::{Request, Status, poll_once};
 use crate::sync::Shared;
 
@@ -27,7 +28,9 @@ fn wait<T>(
     comm: &Comm,
     look: impl Fn(Option<Wanted>, &Comm) -> Option<T>,
 ) -> Result<T> {
-    comm.channel.wait_for_message(wanted.and_then(|wanted| wanted.source), || look(wanted, comm))
+    let (source, tag) = wanted.map_or((None, None), |wanted| (wanted.source, wanted.tag));
+    let wait = || comm.channel.wait_for_message(source, || look(wanted, comm));
+    comm.channel.waiting_for(Matter::Probe, source, tag, wait)
 }
 
 fn look(wanted: Option<Wanted>, comm: &Comm) -> Option<Status> {

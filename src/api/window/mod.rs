@@ -24,9 +24,9 @@ use crate::{c_enum, constant, ensure, fail};
 
 /// What a window handle leads to.
 pub struct Win {
-    window: Window,
+    pub(super) window: Window,
     pub scope: Shared<Scope>,
-    name: Lock<Text>,
+    pub(super) name: Lock<Text>,
     hints: Info,
     attributes: Attributes,
     /// The values of predefined attributes, which programs read through pointers.

@@ -50,6 +50,11 @@ impl Sleeper {
         self.napped
     }
 
+    /// Whether it has slept, and nobody has rung since it armed the bell.
+    pub fn is_undisturbed(&self, bell: &Doorbell) -> bool {
+        self.napped && bell.0.load(Acquire) == self.armed
+    }
+
     pub fn rest(&mut self, bell: &Doorbell) {
         if self.armed % 2 == 1 && bell.0.load(Acquire) == self.armed {
             sleep(&bell.0, self.armed, if self.napped { LONG_SLEEP } else { NAP });

@@ -110,7 +110,8 @@ impl Sockets {
         self.peers.values().all(|state| match state {
             State::Linked(link) => link.inlet.has_farewell || link.is_settled(),
             State::Calling => false,
-            State::Lost(_) => true,
+            // Any other loss is about to end the job.
+            State::Lost(reason) => reason == ENDED,
         })
     }
 
