@@ -82,7 +82,7 @@ fn what_will_end_by_itself_is_no_deadlock() {
 fn a_time_out_reports_what_cannot_be_proved() {
     let mut spared = on_one_node("receives");
     spared.env("COHORT_END_DEADLOCKS", "0");
-    let mut absent = script("-n 2", r#"[ $PMI_RANK = 1 ] && exec sleep 1000; exec "$0""#);
+    let mut absent = script("-n 2", r#"[ $PMI_RANK = 1 ] && exec sleep 1000; exec "$0" receives"#);
     absent.arg(program("hangs"));
     let mut jobs = [on_one_node("idle_thread"), on_three_hosts("idle_thread"), spared, absent];
     jobs.iter_mut().for_each(|job| _ = job.env("MPIEXEC_TIMEOUT", "5"));

@@ -162,8 +162,8 @@ fn a_job_spans_four_real_hosts() {
     let mut job = in_a_cluster(r#""$mpiexec" -hosts h1,h2,h3,h4 -n 6 "$0" work"#);
     job.arg(program("guest")).run().succeeds().does_not_complain();
 
-    let mut job = in_a_cluster(r#""$mpiexec" -hosts h1,h2,h3,h4 "$0" family"#);
-    job.arg(program("dynamic")).run().succeeds().does_not_complain();
+    let mut job = in_a_cluster(r#""$mpiexec" -hosts h1,h2,h3,h4 "$0" placed_child"#);
+    job.arg(program("dynamic")).run().succeeds().prints_lines(&["born on h3"]);
 }
 
 #[test]

@@ -178,6 +178,13 @@ static void plain_child(void) {
     MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
 }
 
+static void placed_child(void) {
+    MPI_Comm inter = parent();
+    if (is_child()) printf("born on %s\n", getenv("HOST"));
+    else MPI_Comm_spawn(words[0], words + 1, 1, hint("host", "h3"), 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+    MPI_Barrier(inter);
+}
+
 static int use_only_a_session(void) {
     MPI_Session session;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
@@ -248,7 +255,7 @@ int main(int argc, char **argv) {
         SCENARIO(client),    SCENARIO(server),     SCENARIO(dying_client),   SCENARIO(surviving_server),
         SCENARIO(family),    SCENARIO(strangers),  SCENARIO(crashing_child), SCENARIO(plain_child),
         SCENARIO(arguments), SCENARIO(last_words), SCENARIO(refusals),       SCENARIO(names),
-        SCENARIO(session_children),
+        SCENARIO(session_children), SCENARIO(placed_child),
     };
     words = argv;
     alarm(120); /* A singleton has no launcher to time it out. */
