@@ -103,5 +103,9 @@ fn is_helpless() -> bool {
     let is_only_caller = !threaded() || number("Threads:") == Some(1 + background::count());
     let is_debugged = number("TracerPid:").is_some_and(|tracer| tracer != 0);
     let awaits_a_socket = MEETINGS.load(Relaxed) > 0 || rma::expects_an_answer();
-    is_only_caller && !cuda::has_streams() && !is_debugged && !awaits_a_socket && stall::is_settled()
+    is_only_caller
+        && !cuda::has_streams()
+        && !is_debugged
+        && !awaits_a_socket
+        && stall::is_settled()
 }
