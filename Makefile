@@ -2,6 +2,7 @@ CARGO ?= cargo
 # A TARGET in the environment may be meant for something else.
 CROSS := $(if $(filter command line,$(origin TARGET)),$(filter-out $(shell uname -m)-unknown-linux-gnu,$(TARGET)))
 BUILD := $(or $(CARGO_TARGET_DIR),target)$(CROSS:%=/%)/release
+RELEASE = cohort-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-linux-$(shell uname -m)
 
 ifneq ($(CROSS),)
 override CARGO := tools/cross $(CROSS) $(CARGO)
@@ -10,7 +11,7 @@ FC := $(CC:%-gcc=%-gfortran)
 unexport CC FC
 endif
 
-.PHONY: all install demo test stress lint generate clean
+.PHONY: all install dist demo test stress lint generate clean
 
 all: $(BUILD)/libempty.so
 	$(CARGO) build --release
@@ -25,6 +26,13 @@ $(BUILD)/libempty.so:
 # The shell reads both names from its environment, so spaces and quotes in them stay text.
 install: all
 	packaging/lay-out "$(BUILD)" "$$DESTDIR$${PREFIX:?say where, as in make install PREFIX=/opt/cohort}"
+
+dist: all
+	$(if $(CROSS),$(error dist packs only this machine's own build))
+	rm -rf target/dist
+	packaging/lay-out "$(BUILD)" target/dist/$(RELEASE)
+	cd target/dist && tar --owner=0 --group=0 --remove-files -czf $(RELEASE).tar.gz $(RELEASE)
+	tools/python -m hatchling build --target wheel --directory target/dist
 
 demo: all
 	target/prefix/bin/mpicc -O2 -o target/pi examples/pi.c

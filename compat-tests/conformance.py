@@ -63,7 +63,9 @@ class Runner:
         first = re.search(r"/\S*/libmpi(ch|_abi)?\.so\S*", libraries)
         if not first or not Path(first[0]).is_relative_to(self.prefix):
             sys.exit(f"{libraries}{entry.path} would not run on {self.prefix}/lib")
-        if self.languages and re.search(f"{re.escape(str(self.prefix))}/lib/libmpi(ch)?fort", libraries):
+        if self.languages and re.search(
+            f"{re.escape(str(self.prefix))}/lib/libmpi(ch)?fort", libraries
+        ):
             sys.exit(f"{libraries}{entry.path} would not use the library in {self.languages}")
 
     def launch(self, entry: Entry) -> jobs.Job:
@@ -137,7 +139,9 @@ def parse_options() -> argparse.Namespace:
     add("--slowest", type=int, default=5, metavar="N", help="list the N slowest entries")
     add("--excluded", action="store_true", help="run the excluded entries too")
     add("--against", choices=TOOLCHAINS, default="mpich-wheel", help="what to build the suite with")
-    add("--languages", type=Path, metavar="LIB", help="use MPICH's Fortran and C++ libraries in LIB")
+    add(
+        "--languages", type=Path, metavar="LIB", help="use MPICH's Fortran and C++ libraries in LIB"
+    )
     add("--list", action="store_true", help="print the entries and run nothing")
     add("--build-only", action="store_true", help="build the entries and run nothing")
     add("--prefix", default=jobs.COHORT, help="the MPI to test (default target/prefix)")

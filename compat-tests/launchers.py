@@ -25,7 +25,9 @@ def places(size: int) -> list[str]:
 
 def stops(job: jobs.Job, words: str) -> str | None:
     is_right = job.status != 0 and not job.timed_out and words in job.output
-    return None if is_right and "rank 0 of" not in job.output else f"expected to stop with '{words}'"
+    return (
+        None if is_right and "rank 0 of" not in job.output else f"expected to stop with '{words}'"
+    )
 
 
 def run(*command: str | Path, **env: str | Path) -> jobs.Job:

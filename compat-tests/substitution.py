@@ -35,22 +35,26 @@ def test(cohort: Path, scratch: Path) -> list[bool]:
         return jobs.run(command, SECONDS, {"COHORT_VERBOSE": "1", "LD_LIBRARY_PATH": "", **env})
 
     plain = link("plain", mpich / "bin/mpicc")
-    # Conda's programs carry an RPATH, which only preloading overrides.
+    # Conda's programs carry an RPATH, which a library path does not override.
     rpath = f"-Wl,--disable-new-dtags,-rpath,{mpich}/lib"
     with_rpath = link("rpath", "cc", rpath, f"-L{mpich}/lib", "-lmpi")
     ways: dict[str, tuple[Path, jobs.Environment]] = {
         "LD_PRELOAD": (with_rpath, {"LD_PRELOAD": cohort / "lib/libmpi.so.12"}),
+        "LD_AUDIT": (with_rpath, {"LD_AUDIT": cohort / "lib/cohort/audit.so"}),
         "LD_LIBRARY_PATH": (plain, {"LD_LIBRARY_PATH": cohort / "lib"}),
         "relinking": (link("relinked", cohort / "bin/mpicc"), {}),
     }
     launchers: dict[str, jobs.Command] = {
-        "Cohort": [cohort / "bin/mpiexec"],
+        "Cohort": [cohort / "bin/mpiexec", "-no-substitute"],
         "MPICH": [mpich / "bin/mpiexec", *jobs.HYDRA_ON_THIS_NODE],
         "Intel": [intel / "bin/mpiexec", *jobs.HYDRA_ON_THIS_NODE],
     }
 
     job = launch(launchers["MPICH"], plain, {})
     results = [jobs.check("left alone, it runs on MPICH", job, job.failure() or strays(job, mpich))]
+    job = launch([cohort / "bin/mpiexec"], with_rpath, {})
+    failure = job.failure_on(cohort) or strays(job, cohort)
+    results.append(jobs.check("nothing set, under Cohort's mpiexec", job, failure))
     for way, (program, env) in ways.items():
         for name, launcher in launchers.items():
             job = launch(launcher, program, env)

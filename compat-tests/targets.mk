@@ -1,8 +1,9 @@
 # Outside suites and benchmarks, run on target/prefix. ARGS reaches the runner: try ARGS=--help.
 .PHONY: conformance imb launchers mpi4py substitution bench test-runners
 .PHONY: conformance-tcp verbs bench-network
+.PHONY: apps installation rsmpi
 
-conformance imb launchers substitution: all
+apps conformance imb launchers substitution: all
 	compat-tests/$@.py $(ARGS)
 
 conformance-tcp: all
@@ -13,6 +14,12 @@ verbs: all
 
 bench-network: all
 	PYTHONPATH=compat-tests python3 benches/network.py $(ARGS)
+
+installation: dist
+	compat-tests/$@.py $(ARGS)
+
+rsmpi: all
+	compat-tests/rsmpi/run
 
 mpi4py: all
 	compat-tests/python_bindings.py $(ARGS)

@@ -1,11 +1,9 @@
 //! What becomes of each MPI library's name.
 
-use core::ffi::CStr;
-
 pub enum Rule {
-    Replace(&'static CStr),
+    Replace(&'static str),
     /// Cohort may have been built without this library, and the other one works on top of ours.
-    ReplaceIfBuilt(&'static CStr),
+    ReplaceIfBuilt(&'static str),
     /// C++ bindings, which many programs name and few use: an empty library does if they are missing.
     FillIn,
     /// The name has no version, so only the file can say which interface it has.
@@ -22,15 +20,15 @@ pub fn rule(file: &[u8]) -> Option<Rule> {
     }
     Some(match (family, version) {
         (b"" | b"ch" | b"_abi", None) => Rule::BySoname,
-        (b"" | b"ch" | b"_mt", Some(b"12")) | (b"", Some(b"0")) => Rule::Replace(c"libmpi.so.12"),
+        (b"" | b"ch" | b"_mt", Some(b"12")) | (b"", Some(b"0")) => Rule::Replace("libmpi.so.12"),
         (b"fort" | b"chfort", Some(b"12")) | (b"fort", Some(b"0")) => {
-            Rule::ReplaceIfBuilt(c"libmpifort.so.12")
+            Rule::ReplaceIfBuilt("libmpifort.so.12")
         }
-        (b"_abi", Some(b"1")) => Rule::Replace(c"libmpi_abi.so.1"),
-        (b"", Some(b"40")) => Rule::Replace(c"libmpi.so.40"),
-        (b"_mpifh", Some(b"40")) => Rule::Replace(c"libmpi_mpifh.so.40"),
-        (b"_usempi_ignore_tkr", Some(b"40")) => Rule::Replace(c"libmpi_usempi_ignore_tkr.so.40"),
-        (b"_usempif08", Some(b"40")) => Rule::Replace(c"libmpi_usempif08.so.40"),
+        (b"_abi", Some(b"1")) => Rule::Replace("libmpi_abi.so.1"),
+        (b"", Some(b"40")) => Rule::Replace("libmpi.so.40"),
+        (b"_mpifh" | b"_usempi_ignore_tkr" | b"_usempif08", Some(b"40")) => {
+            Rule::Replace("libmpi_mpifh.so.40")
+        }
         (b"cxx" | b"chcxx", Some(b"12")) | (b"cxx", Some(b"0")) | (b"_cxx", Some(b"40")) => {
             Rule::FillIn
         }

@@ -10,9 +10,7 @@ use cohort::settings;
 
 fn main() -> ExitCode {
     if env::args_os().len() > 1 {
-        eprintln!(
-            "Usage: cohort-info\nPrints the build, what this machine offers, and the settings."
-        );
+        eprint!(include_str!("cohort-info.txt"));
         return ExitCode::from(2);
     }
     let mut text = String::new();

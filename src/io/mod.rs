@@ -57,6 +57,15 @@ pub struct Mode {
     pub append: bool,
 }
 
+impl Mode {
+    /// Is the same under every ABI, which `bits` is not.
+    fn meaning(self) -> usize {
+        let Self { read, write, create, exclusive, delete_on_close, sequential, append, .. } = self;
+        let flags = [read, write, create, exclusive, delete_on_close, sequential, append];
+        flags.into_iter().fold(0, |word, flag| word << 1 | usize::from(flag))
+    }
+}
+
 pub struct File {
     /// A duplicate, so that calls on the file keep an order of their own.
     pub comm: Comm,
@@ -85,7 +94,7 @@ impl File {
         let comm = block_on(construct::duplicate(parent, Waiting::InPlace))?;
         let shared_pointer = SharedPointer::new(parent);
         let (mode, storage, start) = comm.team.collectively(Kind::File, async |call| {
-            same(call, "amode", mode.clone().map(|mode| mode.bits as u32 as usize)).await?;
+            same(call, "amode", mode.clone().map(Mode::meaning)).await?;
             let (mode, mut storage) = (mode?, None);
             let open = |mode| Storage::open(name, mode, hints.file_perm, Sharing::of(&comm));
             // Only one rank can be the one that creates the file.

@@ -64,6 +64,19 @@ pub struct Turn {
     pub slots: usize,
 }
 
+/// The same slots, in turns of one.
+pub fn one_at_a_time(mut turns: Vec<Turn>) -> Vec<Turn> {
+    let mut singles = Vec::new();
+    while !turns.is_empty() && singles.len() < MAX_RANKS {
+        turns.retain_mut(|turn| {
+            singles.push(Turn { host: turn.host.clone(), slots: 1 });
+            turn.slots -= 1;
+            turn.slots > 0
+        });
+    }
+    singles
+}
+
 impl Turn {
     /// Reads `HOST`, `HOST:4`, `HOST 4` or `HOST slots=4`.
     pub fn parse(entry: &str) -> Result<Self> {

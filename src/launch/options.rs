@@ -13,6 +13,7 @@ use super::program::{Inherit, Program};
 use super::remote::{AGENT_FLAG, Shell};
 use super::slurm;
 use crate::error::Result;
+use crate::os::cpus::Resource;
 use crate::pmi::stand_in;
 use crate::{ensure, error, fail};
 
@@ -49,6 +50,8 @@ struct Defaults {
     launcher: Option<String>,
     launcher_program: Option<OsString>,
     ranks_per_host: Option<usize>,
+    /// Ranks go to the hosts one at a time.
+    by_node: bool,
     keeps_own_mpi: bool,
 }
 
@@ -80,7 +83,7 @@ pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Request> {
         }
     }
     defaults.apply(&mut options)?;
-    options.timeout = timeout()?;
+    options.timeout = options.timeout.or(timeout()?);
     Ok(Request::Run(options))
 }
 
@@ -114,7 +117,35 @@ impl Defaults {
             turns.retain(|turn| seen.insert(turn.host.clone()) || !self.has_hostfile);
             turns.iter_mut().for_each(|turn| turn.slots = slots);
         }
-        Ok(turns)
+        Ok(if self.by_node { hosts::one_at_a_time(turns) } else { turns })
+    }
+
+    /// Reads Open MPI's `[ppr:N:]UNIT[:PE=N]`. Within a host, ranks are always placed in order.
+    fn map_by(&mut self, policy: &str, binding: &mut Binding) -> Result {
+        let refusal = || error!(Arg, "cannot map by '{policy}'");
+        let count = |text: &str| text.parse().ok().filter(|count| (1..=MAX_RANKS).contains(count));
+        let policy = policy.to_ascii_lowercase();
+        let mut parts: &[&str] = &policy.split([':', ',']).collect::<Vec<_>>();
+        while let [first, rest @ ..] = parts {
+            parts = match (*first, rest) {
+                ("ppr", [ranks, "node", rest @ ..]) => {
+                    self.ranks_per_host = Some(count(ranks).ok_or_else(refusal)?);
+                    rest
+                }
+                ("node", _) => {
+                    self.by_node = true;
+                    rest
+                }
+                ("" | "slot" | "oversubscribe" | "hwtcpus", _) => rest,
+                (unit, _) if Resource::from_name(unit).is_some() => rest,
+                (cores, _) => {
+                    let cores = cores.strip_prefix("pe=").and_then(count).ok_or_else(refusal)?;
+                    *binding = Binding::Each(Resource::Core, cores);
+                    rest
+                }
+            };
+        }
+        Ok(())
     }
 
     fn shell(&self) -> Result<Shell> {
@@ -148,7 +179,7 @@ impl<'a> Flag<'a> {
 
     fn apply(&mut self, program: &mut Program, all: &mut Defaults, job: &mut Options) -> Result {
         match self.name() {
-            "n" | "np" => program.ranks = self.count()?,
+            "n" | "np" | "c" => program.ranks = self.count()?,
             "wdir" | "wd" => program.directory = Some(self.value()?),
             "env" => program.variables.push(self.assignment()?),
             "envall" => program.inherit = Some(Inherit::All),
@@ -177,12 +208,16 @@ impl<'a> Flag<'a> {
             "memory-alloc-kinds" => {
                 all.variables.push((crate::settings::MEMORY_KINDS.into(), self.value()?));
             }
-            "ppn" => all.ranks_per_host = Some(self.count()?),
+            "map-by" => all.map_by(&self.text()?, &mut job.binding)?,
+            "pernode" => all.ranks_per_host = Some(1),
+            "ppn" | "N" | "npernode" => all.ranks_per_host = Some(self.count()?),
             "usize" => job.universe_size = Some(self.count()?),
             "bind-to" => job.binding = self.text()?.parse()?,
-            "l" | "prepend-rank" => job.prepend_rank = true,
+            "l" | "prepend-rank" | "tag-output" => job.prepend_rank = true,
             "no-substitute" => all.keeps_own_mpi = true,
-            "oversubscribe" | "allow-run-as-root" => {}
+            "timeout" => job.timeout = duration(&self.text()?, &self.spelling)?,
+            "mca" | "gmca" | "prtemca" | "pmixmca" => _ = (self.value()?, self.value()?),
+            "oversubscribe" | "allow-run-as-root" | "use-hwthread-cpus" | "q" | "quiet" => {}
             _ => fail!(Arg, "there is no flag {}", self.spelling),
         }
         ensure!(self.attached.is_none(), Arg, "{} takes no value", self.spelling);
@@ -228,15 +263,19 @@ fn split_assignment(word: &OsStr) -> (OsString, Option<OsString>) {
     (parts.next().unwrap_or_default().into(), parts.next().map(Into::into))
 }
 
-/// As with MPICH, a time-out of zero or less means none.
 fn timeout() -> Result<Option<Duration>> {
-    let text = env::var_os("MPIEXEC_TIMEOUT").unwrap_or_default();
-    match text.to_string_lossy().trim() {
+    const NAME: &str = "MPIEXEC_TIMEOUT";
+    duration(&env::var_os(NAME).unwrap_or_default().to_string_lossy(), NAME)
+}
+
+/// As with MPICH, a time-out of zero or less means none.
+fn duration(text: &str, name: &str) -> Result<Option<Duration>> {
+    match text.trim() {
         "" => Ok(None),
         text => match text.parse::<f64>() {
             Ok(seconds) if seconds <= 0.0 => Ok(None),
             Ok(seconds) if seconds < 1e15 => Ok(Some(Duration::from_secs_f64(seconds))),
-            _ => fail!(Arg, "MPIEXEC_TIMEOUT is '{text}', which is not a number of seconds"),
+            _ => fail!(Arg, "{name} is '{text}', which is not a number of seconds"),
         },
     }
 }

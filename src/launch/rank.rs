@@ -9,9 +9,15 @@ use serde::{Deserialize, Serialize};
 use super::hosts::Host;
 use super::{Failure, signals};
 
+const RANK_VARIABLES: [&str; 2] = ["PMI_RANK", "OMPI_COMM_WORLD_RANK"];
+const SIZE_VARIABLES: [&str; 2] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE"];
 /// Applications choose a GPU by these before `MPI_Init`.
-const LOCAL_RANK_VARIABLES: [&str; 3] =
-    ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK"];
+const LOCAL_RANK_VARIABLES: [&str; 4] = [
+    "MPI_LOCALRANKID",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "OMPI_COMM_WORLD_NODE_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+];
 const LOCAL_SIZE_VARIABLES: [&str; 3] =
     ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"];
 
@@ -38,8 +44,8 @@ impl Place {
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (&'static str, String)> {
-        [("PMI_RANK", self.rank), ("PMI_SIZE", self.size)]
-            .into_iter()
+        (RANK_VARIABLES.map(|name| (name, self.rank)).into_iter())
+            .chain(SIZE_VARIABLES.map(|name| (name, self.size)))
             .chain(LOCAL_RANK_VARIABLES.map(|name| (name, self.local_rank)))
             .chain(LOCAL_SIZE_VARIABLES.map(|name| (name, self.local_size)))
             .map(|(name, number)| (name, number.to_string()))

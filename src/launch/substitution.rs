@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 const AUDIT: &str = "LD_AUDIT";
+const VALGRIND: &str = "VALGRIND_OPTS";
 const LIBRARY: &str = "lib/cohort/audit.so";
 
 /// Adds our audit library after the user's own. `inherits` says whether `command` gets our variables.
@@ -18,9 +19,9 @@ pub fn arrange(command: &mut Command, inherits: bool) {
     };
     // A job that runs inside another has a library of ours already.
     let audit = value(command, AUDIT);
-    let own = |library: &OsStr| !library.is_empty() && !Path::new(library).ends_with(LIBRARY);
+    let is_users = |library: &&OsStr| !library.is_empty() && !Path::new(library).ends_with(LIBRARY);
     let libraries = audit.as_bytes().split(|&byte| byte == b':').map(OsStr::from_bytes);
-    let users = libraries.filter(|library| own(library)).collect::<Vec<_>>().join(OsStr::new(":"));
+    let users = libraries.filter(is_users).collect::<Vec<_>>().join(OsStr::new(":"));
     let ours = super::prefix().unwrap_or_default().join(LIBRARY);
     command.env(AUDIT, appended(&users, ":", ours.as_os_str()));
 
@@ -30,6 +31,10 @@ pub fn arrange(command: &mut Command, inherits: bool) {
         false => ("QEMU_SET_ENV", appended(AUDIT.as_ref(), "=", &users)),
     };
     command.env(list, appended(&value(command, list), ",", &entry));
+
+    // Valgrind would report that glibc, tidying up after an audit, frees what it should not.
+    let options = value(command, VALGRIND);
+    command.env(VALGRIND, appended("--run-libc-freeres=no".as_ref(), " ", &options));
 }
 
 fn appended(list: &OsStr, separator: &str, item: &OsStr) -> OsString {

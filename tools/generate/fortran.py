@@ -130,7 +130,9 @@ def generic(name: str, specifics: dict[str, Binding], twin_prefix: str) -> str:
 
 def procedures() -> list[Any]:
     """`modules.F90` declares MPI_SIZEOF."""
-    return [entry for name, entry in sorted(pympistandard.PROCEDURES.items()) if name != "mpi_sizeof"]
+    return [
+        entry for name, entry in sorted(pympistandard.PROCEDURES.items()) if name != "mpi_sizeof"
+    ]
 
 
 def interfaces() -> str:

@@ -24,8 +24,20 @@ FUNCTIONS = {
     "MPIX_Request_is_complete": "i32",
 }
 # These have a second name in `use mpi`, for a TYPE(C_PTR).
-GIVE_MEMORY = ("MPI_Alloc_mem", "MPI_Win_allocate", "MPI_Win_allocate_shared", "MPI_Win_shared_query")
-NOT_BUFFERS = ("attribute_val", "baseptr", "buffer_addr", "extra_state", "logical_true", "logical_false")
+GIVE_MEMORY = (
+    "MPI_Alloc_mem",
+    "MPI_Win_allocate",
+    "MPI_Win_allocate_shared",
+    "MPI_Win_shared_query",
+)
+NOT_BUFFERS = (
+    "attribute_val",
+    "baseptr",
+    "buffer_addr",
+    "extra_state",
+    "logical_true",
+    "logical_false",
+)
 KEEP_LEADING_BLANKS = ("comm_name", "filename", "string", "type_name", "win_name")
 
 

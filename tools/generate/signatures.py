@@ -19,7 +19,9 @@ FAMILIES = {
     "calls": "",
 }
 # Open MPI 4.1 has the persistent collectives as extensions.
-PERSISTENT_COLLECTIVE = re.compile(r"int MPI_(\w+(?<!Psend)(?<!Precv)_init\(.*MPI_Comm comm, MPI_Info info.*)")
+PERSISTENT_COLLECTIVE = re.compile(
+    r"int MPI_(\w+(?<!Psend)(?<!Precv)_init\(.*MPI_Comm comm, MPI_Info info.*)"
+)
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,15 @@ fn instance_of(name: &str) -> Option<u32> {
     Some(colour_in_job(node_of(node().me)? * CPUS_PER_NODE + cpu as u32))
 }
 
+/// The resource that one of Open MPI's own split types names.
+fn resource_of<A: Abi>(split_type: c_int) -> Option<&'static str> {
+    let mut types = A::CONSTANTS.iter().filter(|&&(_, value)| value == split_type.into());
+    Some(match types.find_map(|(name, _)| name.strip_prefix("OMPI_COMM_TYPE_"))? {
+        "BOARD" | "HOST" | "CU" | "CLUSTER" => "Machine",
+        resource => resource,
+    })
+}
+
 fn instance_of_pset(name: &str, comm: &Comm) -> Option<u32> {
     match name {
         "mpi://WORLD" => Some(colour_in_job(0)),
@@ -86,6 +95,7 @@ pub fn comm_split_type<A: Abi>(
     let guided = || instance_of(&hint(RESOURCE_KEY)?);
     let unguided = split_type == constant!(A, MPI_COMM_TYPE_HW_UNGUIDED);
     let neighbourhood = const { lookup(A::CONSTANTS, "MPIX_COMM_TYPE_NEIGHBORHOOD") };
+    let resource = resource_of::<A>(split_type);
     newcomm.make(|| {
         let colour = match split_type {
             _ if split_type == constant!(A, MPI_UNDEFINED) => None,
@@ -96,6 +106,7 @@ pub fn comm_split_type<A: Abi>(
             _ if split_type == constant!(A, MPI_COMM_TYPE_RESOURCE_GUIDED) => {
                 guided().or_else(|| instance_of_pset(&hint("mpi_pset_name")?, comm))
             }
+            _ if resource.is_some() => resource.and_then(instance_of),
             _ if neighbourhood == Some(split_type.into()) => {
                 hint("nbhd_common_dirname").and_then(|path| instance_of_directory(&path))
             }

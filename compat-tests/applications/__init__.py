@@ -1,0 +1,1 @@
+"""Packaged MPI applications, with small inputs whose results are known."""
