@@ -3,7 +3,7 @@
 use std::iter::{empty, once};
 use std::ops::Range;
 
-use super::board::{Members, Pieces, Posts, Rounds};
+use super::board::{Members, OwnBlock, Pieces, Posts, Rounds};
 use super::choose::{self, Algorithm, Task};
 use super::circle::{Circle, powers};
 use super::{Blocks, Call, Collective, Direct, Kind, Signature};
@@ -41,8 +41,7 @@ impl Collective for Allgather {
 
 struct Collection<'a> {
     own: &'a Buffer,
-    /// Our block, if it has to be copied there.
-    own_place: Option<&'a Buffer>,
+    own_block: Option<OwnBlock<'a>>,
     blocks: &'a Blocks,
     pieces: Pieces,
     me: usize,
@@ -68,6 +67,13 @@ impl Rounds for Collection<'_> {
         fill(shared, self.own, piece.start);
     }
 
+    #[inline(always)]
+    fn after_posting(&self, round: usize) {
+        if let Some(own) = &self.own_block {
+            own.copy(self.pieces, round);
+        }
+    }
+
     fn sources(&self) -> Members {
         Members::of(0..self.ranks)
     }
@@ -78,14 +84,6 @@ impl Rounds for Collection<'_> {
 
     #[inline(always)]
     fn consume(&mut self, round: usize, posts: Posts) {
-        if let (Some(place), Some(start)) = (self.own_place, self.own.contiguous()) {
-            // Piece by piece, while posting has left it in cache.
-            let piece = self.pieces.of(self.own.len(), round);
-            // SAFETY: the piece lies within the buffer.
-            place.unpack(piece.start, unsafe {
-                std::slice::from_raw_parts(start.add(piece.start), piece.len())
-            });
-        }
         for source in (0..self.ranks).filter(|&source| source != self.me) {
             let piece = posts.of(source);
             if !piece.is_empty() {
@@ -113,15 +111,10 @@ impl Call<'_> {
         blocks: &Blocks,
     ) {
         let place = blocks.get(me);
-        let piecemeal = send.is_some_and(|send| {
-            send.contiguous().is_some() && !send.is_empty() && send.len() == place.len()
-        });
-        if let Some(send) = send.filter(|_| !piecemeal) {
-            self.copy_own(send, &place);
-        }
-        let (own, own_place) = (send.unwrap_or(&place), piecemeal.then_some(&place));
+        let own_block = send.and_then(|send| self.own_block(send, &place));
+        let own = send.unwrap_or(&place);
         let pieces = Pieces::new(blocks.longest(), choose::piece(blocks.longest()));
-        self.circulate(Collection { own, own_place, blocks, pieces, me, ranks }).await;
+        self.circulate(Collection { own, own_block, blocks, pieces, me, ranks }).await;
     }
 
     /// The blocks travel side by side, node after node.

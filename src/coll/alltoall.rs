@@ -1,6 +1,6 @@
 //! All-to-all. With blocks of one size, every rank knows the number of rounds and it uses the board.
 
-use super::board::{Members, Pieces, Posts, Rounds};
+use super::board::{Members, OwnBlock, Pieces, Posts, Rounds};
 use super::{Blocks, Call, Collective, Direct, Kind, Signature, choose};
 use crate::p2p::fill;
 
@@ -19,6 +19,7 @@ impl Collective for Alltoall {
         Direct::alltoall(self.send.as_ref(), &self.receive, call.size())
     }
 
+    #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
         let (send, receive) = (self.send.as_ref().unwrap_or(&self.receive), &self.receive);
         let (me, ranks) = (call.rank(), call.size());
@@ -26,10 +27,9 @@ impl Collective for Alltoall {
         if call.seat_among(ranks).is_some() && !call.team.is_inter() && choose::fits_board(ranks, 1)
         {
             let pieces = Pieces::new(send.len(me), choose::piece_for_each(ranks, send.len(me), 1));
-            call.circulate(Transpose { send, receive, pieces, me, ranks }).await;
-            if self.send.is_some() {
-                call.copy_own(&send.get(me), &receive.get(me));
-            }
+            let (from, to) = (send.get(me), receive.get(me));
+            let own_block = if self.send.is_some() { call.own_block(&from, &to) } else { None };
+            call.circulate(Transpose { send, receive, own_block, pieces, me, ranks }).await;
         } else {
             call.alltoall_by_messages(self.send.as_ref(), receive).await;
         }
@@ -40,6 +40,7 @@ impl Collective for Alltoall {
 struct Transpose<'a> {
     send: &'a Blocks,
     receive: &'a Blocks,
+    own_block: Option<OwnBlock<'a>>,
     pieces: Pieces,
     me: usize,
     ranks: usize,
@@ -67,6 +68,13 @@ impl Rounds for Transpose<'_> {
                 &self.send.get(rank),
                 piece.start,
             );
+        }
+    }
+
+    #[inline(always)]
+    fn after_posting(&self, round: usize) {
+        if let Some(own) = &self.own_block {
+            own.copy(self.pieces, round);
         }
     }
 

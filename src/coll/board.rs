@@ -10,7 +10,7 @@ use super::signature::Terms;
 use super::team::{BoardState, OPENING};
 use super::watch::{Trouble, Watch};
 use super::{Call, Signature, choose};
-use crate::datatype::Packed;
+use crate::datatype::{Buffer, Packed};
 use crate::error;
 use crate::error::Result;
 use crate::p2p::node;
@@ -78,6 +78,8 @@ pub(super) trait Rounds: Send {
     fn total(&self) -> Option<usize>;
     fn len(&self, round: usize) -> usize;
     fn fill(&self, round: usize, shared: &mut [u8]);
+    /// Work that can be done while the post travels.
+    fn after_posting(&self, _round: usize) {}
     /// The members whose notices we read. Our own is skipped.
     fn sources(&self) -> Members;
     /// The size that `source` should announce.
@@ -96,7 +98,40 @@ impl<'board> Posts<'board> {
     }
 }
 
+/// A rank's block for itself, which is copied piece by piece in the time that posts take to arrive.
+pub(super) struct OwnBlock<'a> {
+    /// It is contiguous.
+    from: &'a Buffer,
+    to: &'a Buffer,
+}
+
+impl OwnBlock<'_> {
+    #[inline(always)]
+    pub fn copy(&self, pieces: Pieces, round: usize) {
+        let piece = pieces.of(self.from.len(), round);
+        if let Some(start) = self.from.contiguous() {
+            // SAFETY: the piece lies within the buffer, which is not empty.
+            let data = unsafe { std::slice::from_raw_parts(start.add(piece.start), piece.len()) };
+            self.to.unpack(piece.start, data);
+        }
+    }
+}
+
 impl Call<'_> {
+    /// Copies the block at once if it cannot be done by pieces.
+    #[inline(always)]
+    pub(super) fn own_block<'a>(
+        &mut self,
+        from: &'a Buffer,
+        to: &'a Buffer,
+    ) -> Option<OwnBlock<'a>> {
+        if from.contiguous().is_some() && !from.is_empty() && from.len() == to.len() {
+            return Some(OwnBlock { from, to });
+        }
+        self.copy_own(from, to);
+        None
+    }
+
     /// Our seat on the board, if there is one for that many ranks: all, or those on our node. They
     /// agree on this.
     #[inline(always)]
@@ -211,7 +246,11 @@ impl<R: Rounds> Circulation<'_, R> {
         let (count, stamp) = (self.rounds.count(), self.first.after(self.round));
         if let Some(total) = self.rounds.total() {
             let notice = Notice { total, signature: self.terms.signature.0 };
-            let due = if count == 1 { 1 } else { count.min(self.round + choose::lead()) };
+            let due = if count == 1 {
+                1
+            } else {
+                count.min(self.round + choose::lead(self.rounds.len(0)))
+            };
             while self.posted < due {
                 let (rounds, round) = (&self.rounds, self.posted);
                 if !self.board.try_post(
@@ -223,6 +262,7 @@ impl<R: Rounds> Circulation<'_, R> {
                 ) {
                     break;
                 }
+                rounds.after_posting(round);
                 self.posted += 1;
             }
             if self.posted <= self.round {

@@ -211,10 +211,10 @@ pub fn piece_for_each(ranks: usize, bytes: usize, unit: usize) -> usize {
     (piece.min(Board::PAYLOAD / others / 64 * 64) / unit).max(1) * unit
 }
 
-/// How many rounds a rank posts before it reads. In a crowd, each wait costs a context switch.
-/// Ranks need not agree on this.
-pub fn lead() -> usize {
-    if node().is_crowded() { Board::PAYLOADS_AT_ONCE } else { 2 }
+/// How many rounds of `len` bytes a rank posts before it reads. In a crowd, each wait costs a context
+/// switch, and the caches. Ranks need not agree on this.
+pub fn lead(len: usize) -> usize {
+    if node().is_crowded() { Board::ROOM / len.max(1) } else { 2 }
 }
 
 /// The segment in which a scan passes along the ranks, which keeps its scratch space in cache.

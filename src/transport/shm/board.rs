@@ -133,8 +133,8 @@ pub struct Board {
 impl Board {
     /// The largest payload. Several fit a panel, so that posting overlaps reading.
     pub const PAYLOAD: usize = PANEL / 8;
-    /// That many payloads fit, whatever the head and the arena's wrapping take.
-    pub const PAYLOADS_AT_ONCE: usize = 6;
+    /// Payloads of that many bytes in all fit, whatever the head and the arena's wrapping take.
+    pub const ROOM: usize = 6 * Self::PAYLOAD;
 
     /// Claims a panel per member, leaving at least the fraction `spare` of all panels to others.
     pub fn claim(node: &Node, members: usize, spare: f64) -> Option<Vec<u32>> {
