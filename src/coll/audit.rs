@@ -26,8 +26,8 @@ pub(super) struct Account {
     /// The same on all its ranks.
     name: u64,
     rank: u32,
-    /// Our process, and the next rank's.
-    processes: [Process; 2],
+    own: Process,
+    next: Process,
 }
 
 struct Entry {
@@ -66,24 +66,23 @@ impl Account {
             // The parts of a split share their context.
             name: mix(channel.context.0, u64::from(group.process(0)) << 32 | u64::from(first_tag)),
             rank,
-            processes: [rank as usize, (rank as usize + 1) % group.size()]
-                .map(|it| group.process(it)),
+            own: group.process(rank as usize),
+            next: group.process((rank as usize + 1) % group.size()),
         })
     }
 
     #[inline]
     pub fn record(&self, number: u64, signature: Signature) {
         let call = self.name.wrapping_add(number);
-        let [own, next] = self
-            .processes
-            .map(|process| mix(call, u64::from(process) << 32 | u64::from(signature.0)));
-        let entry = Entry { call, signature, rank: self.rank, next: self.processes[1] };
+        let mark = |process| mix(call, u64::from(process) << 32 | u64::from(signature.0));
+        let entry = Entry { call, signature, rank: self.rank, next: self.next };
         let ledger = &mut *LEDGER.lock();
         match ledger.latest.get_mut(ledger.count % REMEMBERED) {
             Some(oldest) => *oldest = entry,
             None => ledger.latest.push(entry),
         }
-        (ledger.digest, ledger.count) = (ledger.digest ^ own ^ next, ledger.count + 1);
+        ledger.digest ^= mark(self.own) ^ mark(self.next);
+        ledger.count += 1;
     }
 }
 

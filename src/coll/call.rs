@@ -34,37 +34,35 @@ type Transfer = (Request, Option<usize>);
 pub(super) type Transfers = SmallVec<[Transfer; 4]>;
 
 impl<'team> Call<'team> {
-    /// Waits for the call's turn, if it takes one. The first to take one opens the board.
-    pub(super) async fn enter(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Self {
-        let mut call =
-            waiting.until(team.local.lane, || Self::in_turn(team, ticket, waiting)).await;
-        if let Some(BoardState::Unopened) = call.board {
-            let opened = call.open_board().await;
-            *call.board.as_deref_mut().unwrap() = opened;
-        }
-        call
-    }
-
     #[inline(always)]
-    pub(super) fn enter_at_once(
-        team: &'team Team,
-        ticket: Ticket,
-        waiting: Waiting,
-    ) -> Option<Self> {
-        Self::in_turn(team, ticket, waiting)
-            .filter(|call| !matches!(call.board, Some(BoardState::Unopened)))
-    }
-
-    #[inline(always)]
-    fn in_turn(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Option<Self> {
-        if ticket.turn.is_some_and(|turn| turn != team.current_turn.load(Acquire)) {
-            return None;
-        }
-        // SAFETY: it is our turn until we finish.
-        let board = ticket.turn.map(|_| unsafe { &mut *team.board.get() });
+    pub(super) fn new(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Self {
         // By number, so that ranks stay in step even if only some of them use the board.
         let stamp = Stamp::opening(ticket.number);
-        Some(Self { team, ticket, waiting, board, stamp, accepts_short: false, error: None })
+        Self { team, ticket, waiting, board: None, stamp, accepts_short: false, error: None }
+    }
+
+    /// Whether the call can go ahead without [`Self::enter`].
+    #[inline(always)]
+    pub(super) fn enters_at_once(&mut self) -> bool {
+        self.takes_turn() && !matches!(self.board, Some(BoardState::Unopened))
+    }
+
+    /// Waits for the call's turn, if it takes one. The first to take one opens the board.
+    pub(super) async fn enter(&mut self) {
+        self.waiting.until(self.team.local.lane, || self.takes_turn().then_some(())).await;
+        if let Some(BoardState::Unopened) = self.board {
+            let opened = self.open_board().await;
+            *self.board.as_deref_mut().unwrap() = opened;
+        }
+    }
+
+    #[inline(always)]
+    fn takes_turn(&mut self) -> bool {
+        let Some(turn) = self.ticket.turn else { return true };
+        let is_ours = turn == self.team.current_turn.load(Acquire);
+        // SAFETY: it is our turn until we finish.
+        self.board = is_ours.then(|| unsafe { &mut *self.team.board.get() });
+        is_ours
     }
 
     #[inline(always)]

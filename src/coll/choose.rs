@@ -220,6 +220,13 @@ pub fn lead(len: usize) -> usize {
 /// The segment in which a scan passes along the ranks, which keeps its scratch space in cache.
 pub const SCAN_SEGMENT: usize = 64 << 10;
 
+/// Whether each rank of a scan should read all earlier ranks' posts. Recursive doubling reads less,
+/// but in several steps, and it copies what it reads.
+#[inline(always)]
+pub fn scans_on_board(ranks: usize, bytes: usize) -> bool {
+    ranks <= 4 || ranks <= FEW && roughly(bytes) <= 2 << 10
+}
+
 /// Whether each rank should reduce a slice, and not each reader the whole. Slices share out the
 /// arithmetic and the reading, at the price of a second phase.
 #[inline(always)]

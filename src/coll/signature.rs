@@ -13,7 +13,7 @@ macro_rules! kinds {
     };
 }
 
-// Those up to `Reduce` may use the board. From `Broadcast` on, a rank may finish without having
+// Those up to `Exscan` may use the board. From `Broadcast` on, a rank may finish without having
 // heard from all the others.
 kinds! {
     Barrier "a barrier"
@@ -26,12 +26,12 @@ kinds! {
     Finalize "MPI_Finalize"
     Broadcast "a broadcast"
     Reduce "a reduce"
+    Scan "a scan"
+    Exscan "an exclusive scan"
     Gather "a gather"
     Scatter "a scatter"
     Alltoallv "an all-to-all of varied blocks"
     Neighbours "a neighbourhood collective"
-    Scan "a scan"
-    Exscan "an exclusive scan"
 }
 
 /// The lowest bits of the fields, above the kind. The first two are `FIELD` wide, as it is.
@@ -76,7 +76,7 @@ impl Signature {
 
     #[inline(always)]
     pub(super) fn may_use_board(self) -> bool {
-        self.field(0) <= Kind::Reduce as u32
+        self.field(0) <= Kind::Exscan as u32
     }
 
     #[inline(always)]

@@ -199,17 +199,16 @@ impl Team {
         self.ticket(collective.signature(), collective.may_use_board())
     }
 
-    #[inline(always)]
     async fn perform<T>(
         &self,
         ticket: Ticket,
         waiting: Waiting,
         steps: impl AsyncFnOnce(&mut Call) -> T,
     ) -> Result<T> {
-        let mut call = match Call::enter_at_once(self, ticket, waiting) {
-            Some(call) => call,
-            None => Box::pin(Call::enter(self, ticket, waiting)).await,
-        };
+        let mut call = Call::new(self, ticket, waiting);
+        if !call.enters_at_once() {
+            Box::pin(call.enter()).await;
+        }
         let value = steps(&mut call).await;
         call.finish().map(|()| value)
     }
@@ -223,10 +222,15 @@ impl Team {
         block_on(self.perform(self.ticket(Signature::of(kind), true), Waiting::InPlace, steps))
     }
 
+    /// As [`Self::perform`], but with no future around the algorithm's own, for speed.
     #[inline(always)]
     pub fn run(&self, collective: &impl Collective) -> Result {
-        let steps = async |call: &mut Call| carry_out(collective, call).await;
-        block_on(self.perform(self.ticket_for(collective), Waiting::InPlace, steps))
+        let mut call = Call::new(self, self.ticket_for(collective), Waiting::InPlace);
+        if !call.enters_at_once() {
+            block_on(Box::pin(call.enter()));
+        }
+        block_on(carry_out(collective, &mut call));
+        call.finish()
     }
 
     pub fn start(team: &Shared<Self>, collective: Shared<impl Collective>, request: Request) {

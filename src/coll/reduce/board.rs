@@ -20,6 +20,11 @@ struct Whole<'a> {
     me: usize,
 }
 
+#[inline(always)]
+fn pieces_of(reducer: &Reducer, input: &Packed) -> Pieces {
+    Pieces::new(input.len, whole_units(reducer, choose::piece(input.len)))
+}
+
 impl Rounds for Whole<'_> {
     fn count(&self) -> usize {
         self.pieces.count
@@ -147,7 +152,7 @@ impl Call<'_> {
         root: Option<usize>,
     ) {
         let Circle { size, me, .. } = members;
-        let pieces = Pieces::new(input.len, whole_units(reducer, choose::piece(input.len)));
+        let pieces = pieces_of(reducer, input);
         if let Some(radix) = choose::board_radix(size, input.len) {
             Box::pin(async {
                 let (tiers, sum) =
@@ -166,6 +171,20 @@ impl Call<'_> {
             let tier = Tier::top((size, me), 1, root);
             self.circulate(Whole { reducer, input, output, pieces, tier, me }).await;
         }
+    }
+
+    /// Each rank combines the first `operands` ranks' data.
+    #[inline(always)]
+    pub(super) async fn scan_on_board(
+        &mut self,
+        reducer: &Reducer,
+        input: &Packed,
+        output: &Packed,
+        operands: usize,
+    ) {
+        let (me, pieces) = (self.rank(), pieces_of(reducer, input));
+        let tier = Tier { posts: me + 1 < self.size(), sources: Members::of(0..operands) };
+        self.circulate(Whole { reducer, input, output, pieces, tier, me }).await;
     }
 
     async fn reduce_in_slices(

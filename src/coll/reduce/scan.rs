@@ -1,10 +1,11 @@
-//! Scans by recursive doubling, which combines each prefix in the order that `fold` would.
+//! Scans. Recursive doubling combines each prefix in the order that `fold` would.
 
 use super::Operands;
 use super::fold::whole_units;
 use crate::coll::board::Pieces;
 use crate::coll::{Call, Collective, Kind, Signature, choose};
 use crate::datatype::Packed;
+use crate::reduce::Reducer;
 
 pub struct Scan {
     pub operands: Operands,
@@ -19,8 +20,28 @@ impl Collective for Scan {
     #[inline(always)]
     async fn run(&self, call: &mut Call<'_>) {
         let Operands { reducer, input, output: destination, .. } = &self.operands;
-        let (team, rank, size) = (call.team, call.rank(), call.size());
         let (input, output) = (Packed::reading(input), Packed::writing(destination));
+        let (ranks, operands) = (call.size(), call.rank() + usize::from(self.inclusive));
+        if call.can_reduce_on_board(ranks, reducer) && choose::scans_on_board(ranks, input.len) {
+            call.scan_on_board(reducer, &input, &output, operands).await;
+        } else {
+            Box::pin(call.scan_by_doubling(reducer, &input, &output, self.inclusive)).await;
+        }
+        if operands > 0 {
+            call.hand_in(&output, destination);
+        }
+    }
+}
+
+impl Call<'_> {
+    async fn scan_by_doubling(
+        &mut self,
+        reducer: &Reducer,
+        input: &Packed,
+        output: &Packed,
+        inclusive: bool,
+    ) {
+        let (team, rank, size) = (self.team, self.rank(), self.size());
         let segments = Pieces::ending_short(input.len, whole_units(reducer, choose::SCAN_SEGMENT));
         let room = segments.size.min(input.len);
         let received = Packed::scratch(if rank > 0 || size > 2 { room } else { 0 });
@@ -29,8 +50,8 @@ impl Collective for Scan {
             let segment = segments.of(input.len, round);
             let (start, len) = (segment.start, segment.len());
             // `total` covers the ranks that differ from ours only below `bit`, and `prefix` those up to ours.
-            let mut total = (&input, start);
-            let mut prefix = self.inclusive.then_some(&input);
+            let mut total = (input, start);
+            let mut prefix = inclusive.then_some(input);
             for bit in (0..size.next_power_of_two().ilog2()).map(|level| 1 << level) {
                 let (partner, goes_on) = (rank ^ bit, 2 * bit < size);
                 if partner >= size {
@@ -39,9 +60,9 @@ impl Collective for Scan {
                 let send = (partner > rank || goes_on)
                     .then(|| (partner, total.0.part(total.1..total.1 + len)));
                 let receive = (partner < rank || goes_on).then(|| (partner, received.part(0..len)));
-                let transfers = call.launch(&team.local, send, receive);
-                call.complete(&transfers).await;
-                if call.error.is_some() || len == 0 {
+                let transfers = self.launch(&team.local, send, receive);
+                self.complete(&transfers).await;
+                if self.error.is_some() || len == 0 {
                     continue;
                 }
                 let (theirs, ours) = (received.at(0), total.0.at(total.1));
@@ -53,7 +74,7 @@ impl Collective for Scan {
                     total = (&sums, 0);
                 }
                 if partner < rank {
-                    match prefix.replace(&output) {
+                    match prefix.replace(output) {
                         // SAFETY: as above.
                         Some(prefix) => unsafe {
                             reducer.combine(theirs, prefix.at(start), output.at(start), len)
@@ -62,12 +83,9 @@ impl Collective for Scan {
                     }
                 }
             }
-            if self.inclusive && rank == 0 && input.at(0) != output.at(0) {
+            if inclusive && rank == 0 && input.at(0) != output.at(0) {
                 output.part(segment.clone()).copy_from(&input.part(segment));
             }
-        }
-        if self.inclusive || rank > 0 {
-            call.hand_in(&output, destination);
         }
     }
 }
