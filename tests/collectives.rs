@@ -63,6 +63,15 @@ fn so_do_trees_of_every_radix() {
 }
 
 #[test]
+fn a_tool_can_force_an_algorithm() {
+    // Among 8 ranks, a ring takes 7 steps and Bruck's algorithm 3.
+    for (algorithm, messages) in [("4", "7"), ("5", "3")] {
+        let mut job = job_with("forced_algorithm", 8, "SHARED_COLLECTIVES=0");
+        job.arg(algorithm).run().succeeds().prints_lines(&[messages]);
+    }
+}
+
+#[test]
 fn an_unknown_algorithm_is_refused() {
     let outcome = job_with("many_ranks", 1, "COLLECTIVE_ALGORITHM=rings").run();
     outcome.fails().complains("'rings', which is none of auto, tree");

@@ -193,10 +193,17 @@ impl Call<'_> {
         let (home, place) = levels.locate(root);
         let leaders = levels.leaders.starting_at(home);
         let plan = choose::plan(Task::Broadcast, leaders.size, buffer.len(), 1);
-        let data = if is_root { Packed::reading(buffer) } else { Packed::writing(buffer) };
-        let segments = Pieces::ending_short(data.len, plan.segment);
-        for round in 0..segments.count {
-            let segment = data.view(segments.of(data.len, round));
+        let whole = buffer.contiguous().map(|_| Packed::writing(buffer));
+        let segments = Pieces::ending_short(buffer.len(), plan.segment);
+        for range in (0..segments.count).map(|round| segments.of(buffer.len(), round)) {
+            let staged = || {
+                let mut bytes = vec![0; range.len()];
+                if is_root {
+                    buffer.pack(range.start, &mut bytes);
+                }
+                Packed::from_bytes(bytes)
+            };
+            let segment = whole.as_ref().map_or_else(staged, |whole| whole.view(range.clone()));
             // The root's node has the data first, unless its leader can send it off before that.
             let leader_has_it = leaders.me > 0 || place == 0;
             if !leader_has_it {
@@ -208,9 +215,9 @@ impl Call<'_> {
             if leader_has_it {
                 self.broadcast_in_node(levels.node, &segment, 0).await;
             }
-        }
-        if !is_root && self.error.is_none() {
-            data.deliver(buffer);
+            if whole.is_none() && !is_root && self.error.is_none() {
+                buffer.unpack(range.start, segment.bytes());
+            }
         }
     }
 

@@ -224,7 +224,7 @@ pub const SCAN_SEGMENT: usize = 64 << 10;
 /// but in several steps, and it copies what it reads.
 #[inline(always)]
 pub fn scans_on_board(ranks: usize, bytes: usize) -> bool {
-    ranks <= 4 || ranks <= FEW && roughly(bytes) <= 2 << 10
+    ranks <= FEW / 2 || ranks <= FEW && roughly(bytes) <= 2 << 10
 }
 
 /// Whether each rank should reduce a slice, and not each reader the whole. Slices share out the
