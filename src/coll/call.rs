@@ -33,6 +33,9 @@ pub struct Call<'team> {
 type Transfer = (Request, Option<usize>);
 pub(super) type Transfers = SmallVec<[Transfer; 4]>;
 
+/// How many later transfers a rank checks each time that it finds the current one pending.
+const LOOK_AHEAD: usize = 32;
+
 impl<'team> Call<'team> {
     #[inline(always)]
     pub(super) fn new(team: &'team Team, ticket: Ticket, waiting: Waiting) -> Self {
@@ -136,15 +139,6 @@ impl<'team> Call<'team> {
         Watch { team: self.team, tag: self.ticket.tag, signature: self.ticket.signature }
     }
 
-    #[inline(always)]
-    fn check_received(&self, status: &Status, expected: usize) -> Result {
-        let (terms, theirs) = (self.terms(), Signature(status.signature));
-        match terms.accept(theirs, status.bytes, expected) {
-            true => Ok(()),
-            false => Err(terms.objection(source(status), theirs, status.bytes, expected)),
-        }
-    }
-
     /// Starts messages to and from ranks of `channel`.
     #[inline(always)]
     pub(super) fn launch(
@@ -182,7 +176,7 @@ impl<'team> Call<'team> {
             let expected = buffer.len();
             let quick = self.waiting == Waiting::InPlace && expected <= Endpoint::WHOLE;
             match quick.then(|| port.receive_at_once(Some(source), Some(tag), &buffer)) {
-                Some(Some(status)) => self.check_received(&status, expected)?,
+                Some(Some(status)) => self.judge(Ok(()), &status, expected)?,
                 _ => {
                     let request = port.request(None)?;
                     port.start_receive(request, Some(source), Some(tag), buffer);
@@ -196,11 +190,12 @@ impl<'team> Call<'team> {
     /// After an error, it cancels what it can.
     #[inline(always)]
     pub(super) async fn complete(&mut self, transfers: &[Transfer]) {
-        let watch = self.watch();
-        for &(request, expected) in transfers {
+        for (index, &(request, expected)) in transfers.iter().enumerate() {
             if self.error.is_none() {
-                let ended = || {
-                    if request.is_pending() { watch.look().err().map(Err) } else { Some(Ok(())) }
+                let mut later = transfers[index + 1..].chunks(LOOK_AHEAD).cycle();
+                let ended = || match request.is_pending() {
+                    true => self.look_around(later.next().unwrap_or_default()).err().map(Err),
+                    false => Some(Ok(())),
                 };
                 let outcome = self.waiting.until(request.lane(), ended).await;
                 self.note(outcome);
@@ -211,22 +206,39 @@ impl<'team> Call<'team> {
             }
             let mut status = Status::default();
             let outcome = request.finish(&mut status);
-            // A truncated message may be one of another call, which is the better thing to say.
-            let expected = expected.filter(|_| self.error.is_none());
-            self.note(match (outcome, expected) {
-                (Ok(()), Some(bytes)) => self.check_received(&status, bytes),
-                (Err(error), Some(_)) => Err(self.explain(error, &status)),
-                (outcome, None) => outcome,
-            });
+            match expected.filter(|_| self.error.is_none()) {
+                Some(expected) => self.note(self.judge(outcome, &status, expected)),
+                None => self.note(outcome),
+            }
         }
     }
 
-    #[cold]
-    fn explain(&self, error: Error, status: &Status) -> Error {
-        let (ours, theirs) = (self.ticket.signature, Signature(status.signature));
-        match error.class() == Class::Truncate && !ours.differs_only_in_length(theirs) {
-            true => ours.objection(source(status), theirs),
-            false => error,
+    /// A rank that disagrees may have sent what we were going to look at `later`, and not what we
+    /// wait for now.
+    #[inline(never)]
+    fn look_around(&self, later: &[Transfer]) -> Result<(), Trouble> {
+        for &(request, expected) in later {
+            if let Some(expected) = expected.filter(|_| !request.is_pending()) {
+                let mut status = Status::default();
+                self.judge(request.peek(&mut status), &status, expected)?;
+            }
+        }
+        self.watch().look()
+    }
+
+    /// A truncated message may be one of another call, which is then the better thing to say.
+    #[inline(always)]
+    fn judge(&self, received: Result, status: &Status, expected: usize) -> Result {
+        let (terms, theirs) = (self.terms(), Signature(status.signature));
+        match received {
+            Ok(()) if terms.accept(theirs, status.bytes, expected) => Ok(()),
+            Err(error)
+                if error.class() != Class::Truncate
+                    || terms.signature.differs_only_in_length(theirs) =>
+            {
+                Err(error)
+            }
+            _ => Err(terms.objection(source(status), theirs, status.bytes, expected)),
         }
     }
 
