@@ -74,7 +74,7 @@ def compare(app: Application, prefix: Path, runs: int, cap: float) -> list[str]:
         ours.append(job.seconds)
         if not verdict:
             job, failure = run(app, hydra(app), {}, cap)
-            verdict = f"over {cap:g}" if job.timed_out else failure
+            verdict = f"over {cap:g}" if job.timed_out else failure and "fails"
             theirs.append(job.seconds)
     return [f"{statistics.median(ours):.2f}", verdict or f"{statistics.median(theirs):.2f}"]
 

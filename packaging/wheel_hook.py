@@ -31,4 +31,5 @@ class Prefix(BuildHookInterface[Any]):
         replace_library_links(prefix / "lib")
         platform = sysconfig.get_platform().replace("-", "_")
         build_data.update(tag=f"py3-none-{platform}", pure_python=False)
-        build_data["shared_data"] = {str(prefix): "/"}
+        files = [path for path in prefix.rglob("*") if path.is_file()]
+        build_data["shared_data"] = {str(file): str(file.relative_to(prefix)) for file in files}
