@@ -19,15 +19,18 @@ static void unpack(int bytes)
     MPI_Unpack_external("external32", from, bytes, &(MPI_Aint){0}, to, bytes / 8, MPI_DOUBLE);
 }
 
-/* The best of the samples, in GB/s. */
+/* The best of the samples, in GB/s. The data reads the same in either byte order. */
 static double speed(void (*volatile run)(int), int bytes)
 {
     double best = 0;
     for (int sample = 0; sample < SAMPLES; sample++) {
+        memset(to, 0, bytes);
         double start = MPI_Wtime();
         for (int done = 0; done < BYTES_PER_SAMPLE; done += bytes)
             run(bytes);
         double speed = BYTES_PER_SAMPLE / (MPI_Wtime() - start) / 1e9;
+        if (memcmp(to, from, bytes) != 0)
+            MPI_Abort(MPI_COMM_WORLD, 1);
         best = speed > best ? speed : best;
     }
     return best;
@@ -37,7 +40,7 @@ int main(void)
 {
     MPI_Init(NULL, NULL);
     from = memset(malloc(LARGEST), 1, LARGEST);
-    to = memset(malloc(LARGEST), 2, LARGEST);
+    to = malloc(LARGEST);
     puts("| KiB | memcpy, GB/s | Pack, GB/s | Unpack, GB/s | Slower of the two / memcpy |");
     puts("|--:|--:|--:|--:|--:|");
     for (int bytes = 16 << 10; bytes <= LARGEST; bytes *= 8) {

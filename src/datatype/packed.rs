@@ -57,9 +57,14 @@ impl Packed {
         Self { start: owned.as_mut_ptr(), len: owned.len(), owned }
     }
 
-    /// Needs [`Self::from_bytes`].
+    /// They must have been filled.
     pub fn bytes(&self) -> &[u8] {
-        &self.owned
+        // SAFETY: the operation has the memory to itself. Only an empty buffer may be null.
+        if self.len == 0 {
+            &[]
+        } else {
+            unsafe { std::slice::from_raw_parts(self.start, self.len) }
+        }
     }
 
     /// Needs [`Self::from_bytes`].
