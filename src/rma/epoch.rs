@@ -40,20 +40,29 @@ pub struct Epochs {
     /// The origins that have yet to complete.
     posted: Lock<Option<Vec<usize>>>,
     pub flushes: AtomicU32,
+    /// Whether plain stores may still be on their way. Only a lone thread keeps track.
+    pub unflushed: AtomicBool,
 }
 
 impl Window {
+    #[inline(always)]
+    pub(super) fn is_open(&self, target: &Target) -> bool {
+        target.access.load(Relaxed) != CLOSED || self.epochs.fenced.load(Relaxed)
+    }
+
     /// The target, if an access epoch to it is open.
     #[inline(always)]
     pub fn accessible(&self, rank: usize) -> Result<&Target> {
         let target = &self.targets[rank];
-        match target.access.load(Relaxed) {
-            CLOSED if !self.epochs.fenced.load(Relaxed) => {
-                fail!(RmaSync, "no fence, start or lock has opened an epoch to rank {rank}")
-            }
-            DEFERRED => target.take_deferred_lock()?,
-            _ => {}
+        ensure!(
+            self.is_open(target),
+            RmaSync,
+            "no fence, start or lock has opened an epoch to rank {rank}"
+        );
+        if target.access.load(Relaxed) == DEFERRED {
+            target.take_deferred_lock()?;
         }
+        self.set_unflushed(true);
         Ok(target)
     }
 

@@ -50,7 +50,7 @@ pub struct Gate {
 impl Gate {
     /// `door` is any number that differs between processes.
     #[inline(always)]
-    pub fn shared<T>(&self, door: usize, work: impl FnOnce() -> T) -> T {
+    pub fn pass(&self, door: usize) -> Passage<'_> {
         let door = &self.doors[door % DOORS];
         door.raise();
         while self.writer.is_raised() {
@@ -58,9 +58,7 @@ impl Gate {
             self.writer.wait_until_lowered();
             door.raise();
         }
-        let value = work();
-        door.lower();
-        value
+        Passage(door)
     }
 
     #[inline]
@@ -70,6 +68,16 @@ impl Gate {
         let value = work();
         self.writer.lower();
         value
+    }
+}
+
+/// Keeps writers out while it lasts.
+pub struct Passage<'gate>(&'gate Flag);
+
+impl Drop for Passage<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.lower();
     }
 }
 

@@ -3,8 +3,8 @@
 
 use std::cell::UnsafeCell;
 use std::io;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::access::Piece;
 use super::gate::Gate;
@@ -18,38 +18,49 @@ pub const SLOTS: usize = 8;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(u64);
 
-/// What a slot goes through for each of its tickets. An order that wants nothing skips the last.
+/// What a slot goes through for each of its tickets.
 #[derive(Clone, Copy)]
 enum Stage {
     Free,
     Posted,
-    Answered,
     /// The same as `Free`, for the slot's next ticket.
-    Over,
+    Done,
 }
 
 impl Ticket {
+    fn index(self) -> usize {
+        self.0 as usize % SLOTS
+    }
+
     fn state(self, stage: Stage) -> u64 {
-        self.0 / SLOTS as u64 * Stage::Over as u64 + stage as u64
+        self.0 / SLOTS as u64 * Stage::Done as u64 + stage as u64
     }
 }
 
 /// Set in the head while its order is being carried out.
 const BUSY: u64 = 1 << 63;
 
+/// The next ticket to carry out.
 #[repr(align(128))]
-struct Counter(AtomicU64);
+struct Head(AtomicU64);
+
+/// Only origins touch it, so for a lone origin it stays in the cache.
+#[repr(align(128))]
+struct Tail {
+    next: AtomicU64,
+    /// The slots whose answers have yet to be collected.
+    is_kept: [AtomicBool; SLOTS],
+}
 
 #[repr(C)]
 pub struct Mailbox {
-    /// The next ticket to carry out, and the next to give.
-    head: Counter,
-    tail: Counter,
+    head: Head,
+    tail: Tail,
     slots: [Slot; SLOTS],
     rooms: [UnsafeCell<Room>; SLOTS],
 }
 
-// SAFETY: a slot's state and the head say who may use its contents.
+// SAFETY: a slot's state, the head and the tail say who may use its contents.
 unsafe impl Sync for Mailbox {}
 
 /// An order for one word fits one cache line, with its body and answer.
@@ -67,7 +78,7 @@ struct Room([u8; 2 * PIECE]);
 
 impl Mailbox {
     fn slot(&self, ticket: Ticket) -> &Slot {
-        &self.slots[ticket.0 as usize % SLOTS]
+        &self.slots[ticket.index()]
     }
 
     fn is(&self, ticket: Ticket, stage: Stage) -> bool {
@@ -84,7 +95,7 @@ impl Mailbox {
     /// The ticket's slot is the caller's.
     #[inline]
     unsafe fn contents<'slot>(&self, ticket: Ticket, order: &Order) -> [&'slot mut [u8]; 2] {
-        let (room, len) = (&self.rooms[ticket.0 as usize % SLOTS], order.body_len());
+        let (room, len) = (&self.rooms[ticket.index()], order.body_len());
         // SAFETY: passed on from the caller.
         let (small, room) = unsafe { (&mut *self.slot(ticket).small.get(), &mut (*room.get()).0) };
         let total = len + order.answer_len();
@@ -95,8 +106,12 @@ impl Mailbox {
     /// Fails if there is no room. If the order wants an answer, the caller must collect it.
     #[inline]
     pub fn post(&self, piece: &Piece) -> Option<Ticket> {
-        let claim = |tail| self.is(Ticket(tail), Stage::Free).then_some(tail + 1);
-        let ticket = Ticket(self.tail.0.fetch_update(Relaxed, Relaxed, claim).ok()?);
+        let Tail { next, is_kept } = &self.tail;
+        let is_free =
+            |ticket| self.is(ticket, Stage::Free) && !is_kept[ticket.index()].load(Acquire);
+        let claim = |next| is_free(Ticket(next)).then_some(next + 1);
+        let ticket = Ticket(next.fetch_update(Relaxed, Relaxed, claim).ok()?);
+        is_kept[ticket.index()].store(piece.order.answer_len() > 0, Relaxed);
         // SAFETY: the slot is free, and only we have its ticket.
         unsafe {
             piece.write_body(self.contents(ticket, &piece.order)[0]);
@@ -113,13 +128,13 @@ impl Mailbox {
     /// Fails until the order has been carried out.
     #[inline]
     pub fn collect(&self, ticket: Ticket, take: impl FnOnce(&[u8])) -> bool {
-        let answered = self.is(ticket, Stage::Answered);
-        if answered {
-            // SAFETY: an answered slot is the origin's.
+        let is_done = self.is_done(ticket);
+        if is_done {
+            // SAFETY: the slot is kept for us.
             take(unsafe { self.contents(ticket, &*self.slot(ticket).order.get()) }[1]);
-            self.set(ticket, Stage::Over);
+            self.tail.is_kept[ticket.index()].store(false, Release);
         }
-        answered
+        is_done
     }
 
     /// Makes a test of whether every order has been carried out that was posted before now, and
@@ -153,7 +168,7 @@ impl Mailbox {
         let outcome = order.carry_out(body, answer, space, gate);
         head.store(ticket.0 + u64::from(outcome.is_ok()), Release);
         outcome?;
-        self.set(ticket, if answer.is_empty() { Stage::Over } else { Stage::Answered });
+        self.set(ticket, Stage::Done);
         Ok(true)
     }
 }

@@ -6,6 +6,7 @@
 
 mod access;
 mod create;
+mod direct;
 mod epoch;
 mod far;
 mod frame;
@@ -26,6 +27,7 @@ mod target;
 mod wire;
 
 pub use create::{Flavor, Offer};
+pub use direct::{Atomic, Direct};
 pub use ledger::Completion;
 pub use lock::LockKind;
 pub use operation::Operation;

@@ -1,9 +1,5 @@
 //! What an accumulate or an atomic call does to the target's elements.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
-
-use super::segment::Part;
 use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES, Representation};
 use crate::error::Result;
 use crate::reduce::{BUILTIN_NAMES, Builtin, Kernel, Op};
@@ -28,6 +24,14 @@ pub struct Operation {
 /// An operation as another process can read it: the numbers of its builtin and of a predefined type.
 pub type Code = [u8; 2];
 
+impl Kind {
+    /// Whether compare-and-swap takes it.
+    #[inline(always)]
+    pub(super) fn is_comparable(self) -> bool {
+        matches!(self, Self::Integer(_) | Self::Logical(_) | Self::Byte)
+    }
+}
+
 impl Operation {
     #[inline(always)]
     pub fn new(op: &Op, datatype: &Datatype) -> Result<Self> {
@@ -48,9 +52,8 @@ impl Operation {
 
     #[inline(always)]
     pub fn compare_and_swap(datatype: &Datatype, compare: &Buffer) -> Result<Self> {
-        let fits =
-            matches!(datatype.kind(), Some(Kind::Integer(_) | Kind::Logical(_) | Kind::Byte))
-                && datatype.predefined_index().is_some();
+        let fits = datatype.kind().is_some_and(Kind::is_comparable)
+            && datatype.predefined_index().is_some();
         ensure!(fits, Type, "datatype is not a predefined integer, logical or byte type");
         let mut expected = Comparand::default();
         compare.pack(0, &mut expected[..datatype.size()]);
@@ -113,74 +116,10 @@ impl Operation {
         }
         let differs = self.expected.is_some_and(|expected| !expected.starts_with(elements));
         if !self.only_reads() && !differs {
-            self.combine(elements, operand);
+            assert!(operand.len() == elements.len());
+            let out = elements.as_mut_ptr();
+            // SAFETY: both are equally long, and pieces are cut between elements.
+            unsafe { (self.kernel)(out, operand.as_ptr(), out, operand.len()) }
         }
-    }
-
-    #[inline(always)]
-    fn combine(&self, elements: &mut [u8], operand: &[u8]) {
-        assert!(operand.len() == elements.len());
-        let out = elements.as_mut_ptr();
-        // SAFETY: both are equally long, and pieces are cut between elements.
-        unsafe { (self.kernel)(out, operand.as_ptr(), out, operand.len()) }
-    }
-
-    /// Updates the `len` bytes at `element` with one processor atomic, if they are fit for one.
-    ///
-    /// # Safety
-    /// The bytes are writable, and whoever updates them in another way holds the part's gate alone.
-    #[inline(always)]
-    pub(super) unsafe fn try_atomically(
-        &self,
-        element: *mut u8,
-        len: usize,
-        part: &Part,
-        operand: &Buffer,
-        result: Option<&Buffer>,
-    ) -> bool {
-        macro_rules! on {
-            ($atomic:ty, $word:ty) => {{
-                let mut bytes = [0; size_of::<$word>()];
-                if !self.only_reads() {
-                    operand.pack(0, &mut bytes);
-                }
-                let word = |bytes: &[u8]| <$word>::from_ne_bytes(*bytes.first_chunk().unwrap());
-                let given = word(&bytes);
-                // SAFETY: it is aligned; the rest is passed on from the caller.
-                let element = unsafe { <$atomic>::from_ptr(element.cast()) };
-                let combine = |old: $word| {
-                    let mut new = old.to_ne_bytes();
-                    self.combine(&mut new, &bytes);
-                    Some(word(&new))
-                };
-                let (Ok(old) | Err(old)) = part.control.gate.shared(
-                    part.door,
-                    #[inline(always)]
-                    || match (self.builtin, &self.expected) {
-                        (_, Some(old)) => {
-                            element.compare_exchange(word(old), given, SeqCst, SeqCst)
-                        }
-                        (Builtin::NoOp, _) => Ok(element.load(SeqCst)),
-                        (Builtin::Replace, _) => Ok(element.swap(given, SeqCst)),
-                        (Builtin::Sum, _) if matches!(self.kind, Kind::Integer(_)) => {
-                            Ok(element.fetch_add(given, SeqCst))
-                        }
-                        _ => element.fetch_update(SeqCst, Relaxed, combine),
-                    },
-                );
-                if let Some(result) = result {
-                    result.unpack(0, &old.to_ne_bytes());
-                }
-            }};
-        }
-        match len {
-            _ if len != self.unit || element.addr() & (len - 1) != 0 => return false,
-            8 => on!(AtomicU64, u64),
-            4 => on!(AtomicU32, u32),
-            2 => on!(AtomicU16, u16),
-            1 => on!(AtomicU8, u8),
-            _ => return false,
-        }
-        true
     }
 }

@@ -1,7 +1,7 @@
 //! Epochs in which the target takes no part: locks and flushes.
 
 use std::ptr;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
 use super::epoch::{CLOSED, DEFERRED, EXCLUSIVE, SHARED, UNCHECKED};
@@ -13,6 +13,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::p2p::poll_once;
 use crate::p2p::stall::Matter;
+use crate::sync::threaded;
 
 /// Programs poll with flushes, so one in this many makes progress and gives way in a crowd.
 const PROGRESS_INTERVAL: u32 = 16;
@@ -129,11 +130,21 @@ impl Window {
     pub fn flush(&self, rank: Option<usize>, completion: Completion) -> Result {
         let locked = self.epochs.locks.load(Relaxed) > 0;
         ensure!(locked, RmaSync, "MPI_Win_lock or MPI_Win_lock_all has not opened an epoch");
-        if completion == Completion::Remote {
+        // Gets and processor atomics need no full fence, which would cost as much as they do.
+        if completion == Completion::Remote && (threaded() || self.epochs.unflushed.load(Relaxed)) {
             fence(SeqCst);
+            self.set_unflushed(false);
         }
+        fence(Acquire);
         self.progress_now_and_then();
         if self.spans_nodes { self.flush_far(rank, completion) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn set_unflushed(&self, unflushed: bool) {
+        if !threaded() {
+            self.epochs.unflushed.store(unflushed, Relaxed);
+        }
     }
 
     #[inline(never)]
@@ -157,10 +168,15 @@ impl Window {
 
     #[inline(always)]
     fn progress_now_and_then(&self) {
+        #[cold]
+        #[inline(never)]
+        fn progress() {
+            poll_once();
+        }
         let flushes = self.epochs.flushes.load(Relaxed).wrapping_add(1);
         self.epochs.flushes.store(flushes, Relaxed);
         if flushes.is_multiple_of(PROGRESS_INTERVAL) {
-            poll_once();
+            progress();
         }
     }
 }

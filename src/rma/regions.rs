@@ -80,7 +80,8 @@ impl Regions {
     }
 
     pub(super) fn cover(&self, door: usize, addresses: Range<usize>) -> bool {
+        let _passage = self.gate.pass(door);
         // SAFETY: the gate keeps the writer out.
-        self.gate.shared(door, || unsafe { &*self.list.get() }.covers(addresses))
+        unsafe { &*self.list.get() }.covers(addresses)
     }
 }

@@ -119,7 +119,7 @@ impl Target {
     pub fn put(&self, place: &Buffer, origin: &Buffer) -> Result {
         ensure_room(origin, "origin", place, "target")?;
         if let Reach::Mapped(_) = self.reach {
-            copy(origin, place);
+            place.copy_from(origin);
             return Ok(());
         }
         let (len, wanted) = (origin.len(), &Buffer::EMPTY);
@@ -130,7 +130,7 @@ impl Target {
     pub fn get(&self, place: &Buffer, origin: &Buffer) -> Result {
         ensure_room(place, "target", origin, "origin")?;
         if let Reach::Mapped(_) = self.reach {
-            copy(place, origin);
+            origin.copy_from(place);
             return Ok(());
         }
         let (len, given) = (place.len(), &Buffer::EMPTY);
@@ -138,7 +138,6 @@ impl Target {
     }
 
     /// Updates each element atomically. `origin` is empty for an operation that only reads.
-    #[inline(always)]
     pub fn update(
         &self,
         place: &Buffer,
@@ -149,38 +148,16 @@ impl Target {
         ensure_room(origin, "origin", place, "target")?;
         result.map_or(Ok(()), |result| ensure_room(place, "target", result, "result"))?;
         let len = if operation.only_reads() { place.len() } else { origin.len() };
-        if let (Reach::Mapped(part), Some(element)) = (&self.reach, place.contiguous())
-            && len == place.len()
-            // SAFETY: the place is within the window, and every update passes the gate.
-            && unsafe { operation.try_atomically(element, len, part, origin, result) }
-        {
-            return Ok(());
+        if len < place.len() {
+            let is_whole = len.is_multiple_of(operation.unit);
+            ensure!(is_whole, Type, "the origin ends within an element of the target");
+            if result.is_some() {
+                // The result holds all of the target, even where the origin is shorter.
+                self.update(place, &Operation::fetch(place.datatype())?, &Buffer::EMPTY, result)?;
+            }
         }
         let wanted = result.unwrap_or(&Buffer::EMPTY);
-        self.update_in_pieces(&Access {
-            place,
-            len,
-            given: origin,
-            wanted,
-            operation: Some(operation),
-        })
-    }
-
-    #[inline(never)]
-    fn update_in_pieces(&self, access: &Access) -> Result {
-        let Access { place, len, .. } = *access;
-        let operation = access.operation.expect("it is an update");
-        ensure!(
-            len.is_multiple_of(operation.unit),
-            Type,
-            "the origin ends within an element of the target"
-        );
-        if len < place.len() && !access.wanted.is_empty() {
-            // The result holds all of the target, even where the origin is shorter.
-            let fetch = Operation::fetch(place.datatype())?;
-            self.update(place, &fetch, &Buffer::EMPTY, Some(access.wanted))?;
-        }
-        self.perform(access)
+        self.perform(&Access { place, len, given: origin, wanted, operation: Some(operation) })
     }
 
     #[inline(never)]
@@ -251,18 +228,6 @@ unsafe fn bytes_of<'piece>(
             room.resize(piece.len(), 0);
             room
         }
-    }
-}
-
-/// One word is the commonest access, and at a known length it needs no call.
-#[inline(always)]
-fn copy(from: &Buffer, to: &Buffer) {
-    let mut word = [0; size_of::<u64>()];
-    if from.len() == word.len() {
-        from.pack(0, &mut word);
-        to.unpack(0, &word);
-    } else {
-        to.copy_from(from);
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use super::{Arg, HandleArg, Name, Section, decode};
 use crate::api::abi::Abi;
-use crate::api::kinds;
+use crate::api::kinds::{self, Object};
 use crate::datatype::{Buffer, Datatype, Representation};
 use crate::error::Result;
 use crate::handle::Id;
@@ -45,6 +45,12 @@ impl<A: Abi> TypeArg<A> {
         Ok(datatype)
     }
 
+    #[inline(always)]
+    pub fn predefined<'call>(self) -> Option<&'call Datatype> {
+        let id = Some(self.value.id()).filter(|id| id.is_predefined())?;
+        Some(&kinds::Datatype::table().get(id)?.datatype)
+    }
+
     /// Like other MPIs, we let an empty buffer have a null datatype.
     #[inline(always)]
     pub fn for_count<'call>(self, count: usize) -> Result<&'call Shared<Datatype>> {
@@ -71,6 +77,13 @@ impl Address {
     pub fn contiguous(self) -> Result<*mut u8> {
         ensure!(!self.has_gaps(), Buffer, "{} is an array section with gaps", self.name);
         Ok(self.pointer)
+    }
+
+    /// The pointer, if it is nothing special and loads and stores surely reach it.
+    #[inline(always)]
+    pub fn plain(self) -> Option<*mut u8> {
+        let is_special = self.in_place || self.pointer.addr() as isize <= 0;
+        (!is_special && !cuda::may_be_loaded()).then_some(self.pointer)
     }
 
     /// Refuses `MPI_IN_PLACE` and null, and finds the data of an array section.

@@ -1,64 +1,118 @@
 //! Puts, gets, accumulates and atomics, each with its request-based form.
+//!
+//! Each call first tries the [`Direct`] way. Whatever that declines, every error included, goes
+//! the general way.
 
 use super::Win;
 use crate::api::abi::Abi;
 use crate::api::args::{Address, Arg, Count, Peer, TypeArg, buffer};
 use crate::api::form::Form;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Datatype};
 use crate::ensure;
 use crate::error::Result;
 use crate::p2p::Status;
 use crate::reduce::{Builtin, Op};
-use crate::rma::{Operation, Target};
+use crate::rma::{Atomic, Direct, Operation, Target};
 use crate::sync::Shared;
 
-/// Gives `access` the target and the place in it, unless the rank is `MPI_PROC_NULL`.
-#[inline(always)]
-fn reach<A: Abi>(
-    win: &Win,
+/// The arguments that name the target's data.
+struct Place<'call, A: Abi> {
+    win: &'call Win,
     rank: Arg<Peer>,
     displacement: i64,
-    count: usize,
+    count: Count,
     datatype: TypeArg<A>,
-    access: impl FnOnce(&Target, &Buffer) -> Result,
-) -> Result {
-    let datatype = datatype.for_count(count)?;
-    let Some(rank) = win.rank(rank)? else { return Ok(()) };
-    let target = win.window.accessible(rank)?;
-    let base = target.locate(displacement, count, datatype)?;
-    // SAFETY: the program has exposed these bytes, and the target knows whose they are.
-    let place = unsafe { Buffer::new(base, count, datatype) };
-    access(target, &if target.address().is_some() { place.located()? } else { place })
 }
 
-/// An empty access may have any datatype, even none.
-#[inline(always)]
-fn update(
-    target: &Target,
-    place: &Buffer,
-    op: &Shared<Op>,
-    origin: &Buffer,
-    result: Option<&Buffer>,
-) -> Result {
-    if place.is_empty() && origin.is_empty() {
-        return Ok(());
+impl<'call, A: Abi> Place<'call, A> {
+    #[inline(always)]
+    fn new(
+        win: &'call Win,
+        rank: Arg<Peer>,
+        disp: i64,
+        count: Count,
+        datatype: TypeArg<A>,
+    ) -> Self {
+        Self { win, rank, displacement: disp, count, datatype }
     }
-    target.update(place, &Operation::new(op, place.datatype())?, origin, result)
-}
 
-#[inline(always)]
-fn conclude<A: Abi>(win: &Win, rank: Arg<Peer>, form: Form<A>) -> Result {
-    let Form::Nonblocking(handle) = form else { return Ok(()) };
-    let request = win.window.comm().channel.lock().request(Some(&win.scope))?;
-    match win.rank(rank)?.and_then(|rank| win.window.targets()[rank].unanswered()) {
-        Some(answers) => {
-            request.run(async { answers.completion().await.map(|()| Status::default()) })
+    /// For a predefined datatype without gaps.
+    #[inline(always)]
+    fn direct(&self) -> Option<(Direct<'call>, &'call Datatype)> {
+        let Peer::Rank(rank) = self.rank.value else { return None };
+        let datatype = self.datatype.predefined().filter(|datatype| datatype.is_dense())?;
+        let len = (self.count.0.value as usize).checked_mul(datatype.size())?;
+        Some((self.win.window.direct(rank as usize, self.displacement, len)?, datatype))
+    }
+
+    /// The start of an origin's buffer, if it is plain and has the same count and datatype.
+    #[inline(always)]
+    fn alike(&self, address: Address, count: Count, datatype: TypeArg<A>) -> Option<*mut u8> {
+        let is_alike = count.0.value == self.count.0.value
+            && datatype.value.word() == self.datatype.value.word();
+        address.plain().filter(|_| is_alike)
+    }
+
+    #[inline(always)]
+    fn combine(&self, op: &Op, origin: Option<*mut u8>, result: Option<*mut u8>) -> Option<()> {
+        let &Op::Builtin(builtin) = op else { return None };
+        let operand = if has_operand(op) { origin? } else { std::ptr::null_mut() };
+        let (direct, datatype) = self.direct()?;
+        // SAFETY: the buffers are alike.
+        unsafe { direct.update(datatype, Atomic::Combine(builtin, operand), result) }
+    }
+
+    /// Gives `access` the target and the place in it, unless the rank is `MPI_PROC_NULL`.
+    #[inline(always)]
+    fn reach(&self, access: impl FnOnce(&Target, &Buffer) -> Result) -> Result {
+        let count = self.count.get()?;
+        let datatype = self.datatype.for_count(count)?;
+        let Some(rank) = self.win.rank(self.rank)? else { return Ok(()) };
+        let target = self.win.window.accessible(rank)?;
+        let base = target.locate(self.displacement, count, datatype)?;
+        // SAFETY: the program has exposed these bytes, and the target knows whose they are.
+        let place = unsafe { Buffer::new(base, count, datatype) };
+        access(target, &if target.address().is_some() { place.located()? } else { place })
+    }
+
+    /// An empty access may have any datatype, even none.
+    fn update(&self, op: &Op, origin: &Buffer, result: Option<&Buffer>) -> Result {
+        self.reach(|target, place| match place.is_empty() && origin.is_empty() {
+            true => Ok(()),
+            false => target.update(place, &Operation::new(op, place.datatype())?, origin, result),
+        })
+    }
+
+    /// Goes the `general` way unless the access is `done`, and makes any request.
+    #[inline(always)]
+    fn conclude(
+        self,
+        done: Option<()>,
+        form: Form<A>,
+        general: impl FnOnce(Self) -> Result,
+    ) -> Result {
+        #[inline(never)]
+        fn apart(work: impl FnOnce() -> Result) -> Result {
+            work()
         }
-        None => request.settle(Status::default()),
+        let Self { win, rank, .. } = self;
+        if done.is_none() {
+            apart(move || general(self))?;
+        }
+        let Form::Nonblocking(handle) = form else { return Ok(()) };
+        let request = win.window.comm().channel.lock().request(Some(&win.scope))?;
+        match win.rank(rank)?.and_then(|rank| win.window.targets()[rank].unanswered()) {
+            Some(answers) => {
+                request.run(async { answers.completion().await.map(|()| Status::default()) })
+            }
+            None => request.settle(Status::default()),
+        }
+        handle.set(request.0);
+        Ok(())
     }
-    handle.set(request.0);
-    Ok(())
 }
+
+const ONE: Count = Count(Arg { value: 1, name: &"count" });
 
 /// With `MPI_NO_OP`, the origin's arguments mean nothing.
 #[inline(always)]
@@ -79,17 +133,14 @@ pub fn put<A: Abi>(
     win: &Shared<Win>,
     form: Form<A>,
 ) -> Result {
-    let origin = buffer(origin_addr, origin_count, origin_datatype)?;
-    reach(
-        win,
-        target_rank,
-        target_disp,
-        target_count.get()?,
-        target_datatype,
-        #[inline(always)]
-        |target, place| target.put(place, &origin),
-    )?;
-    conclude(win, target_rank, form)
+    let place = Place::new(win, target_rank, target_disp, target_count, target_datatype);
+    let ends = place.alike(origin_addr, origin_count, origin_datatype).zip(place.direct());
+    // SAFETY: the buffers are alike.
+    let done = ends.map(|(origin, (direct, _))| unsafe { direct.put(origin) });
+    place.conclude(done, form, move |place| {
+        let origin = buffer(origin_addr, origin_count, origin_datatype)?;
+        place.reach(|target, place| target.put(place, &origin))
+    })
 }
 
 #[doc(alias = "MPI_Rget")]
@@ -105,17 +156,14 @@ pub fn get<A: Abi>(
     win: &Shared<Win>,
     form: Form<A>,
 ) -> Result {
-    let origin = buffer(origin_addr, origin_count, origin_datatype)?;
-    reach(
-        win,
-        target_rank,
-        target_disp,
-        target_count.get()?,
-        target_datatype,
-        #[inline(always)]
-        |target, place| target.get(place, &origin),
-    )?;
-    conclude(win, target_rank, form)
+    let place = Place::new(win, target_rank, target_disp, target_count, target_datatype);
+    let ends = place.alike(origin_addr, origin_count, origin_datatype).zip(place.direct());
+    // SAFETY: the buffers are alike.
+    let done = ends.map(|(origin, (direct, _))| unsafe { direct.get(origin) });
+    place.conclude(done, form, move |place| {
+        let origin = buffer(origin_addr, origin_count, origin_datatype)?;
+        place.reach(|target, place| target.get(place, &origin))
+    })
 }
 
 #[doc(alias = "MPI_Raccumulate")]
@@ -133,17 +181,11 @@ pub fn accumulate<A: Abi>(
     form: Form<A>,
 ) -> Result {
     ensure!(has_operand(op), Op, "op is MPI_NO_OP, which is only for calls that fetch");
-    let origin = buffer(origin_addr, origin_count, origin_datatype)?;
-    reach(
-        win,
-        target_rank,
-        target_disp,
-        target_count.get()?,
-        target_datatype,
-        #[inline(always)]
-        |target, place| update(target, place, op, &origin, None),
-    )?;
-    conclude(win, target_rank, form)
+    let place = Place::new(win, target_rank, target_disp, target_count, target_datatype);
+    let done = place.combine(op, place.alike(origin_addr, origin_count, origin_datatype), None);
+    place.conclude(done, form, move |place| {
+        place.update(op, &buffer(origin_addr, origin_count, origin_datatype)?, None)
+    })
 }
 
 #[doc(alias = "MPI_Rget_accumulate")]
@@ -162,22 +204,17 @@ pub fn get_accumulate<A: Abi>(
     win: &Shared<Win>,
     form: Form<A>,
 ) -> Result {
-    let origin = if has_operand(op) {
-        buffer(origin_addr, origin_count, origin_datatype)?
-    } else {
-        Buffer::EMPTY
-    };
-    let result = buffer(result_addr, result_count, result_datatype)?;
-    reach(
-        win,
-        target_rank,
-        target_disp,
-        target_count.get()?,
-        target_datatype,
-        #[inline(always)]
-        |target, place| update(target, place, op, &origin, Some(&result)),
-    )?;
-    conclude(win, target_rank, form)
+    let place = Place::new(win, target_rank, target_disp, target_count, target_datatype);
+    let origin = place.alike(origin_addr, origin_count, origin_datatype);
+    let result = place.alike(result_addr, result_count, result_datatype);
+    let done = result.and_then(|_| place.combine(op, origin, result));
+    place.conclude(done, form, move |place| {
+        let origin = match has_operand(op) {
+            true => buffer(origin_addr, origin_count, origin_datatype)?,
+            false => Buffer::EMPTY,
+        };
+        place.update(op, &origin, Some(&buffer(result_addr, result_count, result_datatype)?))
+    })
 }
 
 #[inline(always)]
@@ -190,18 +227,18 @@ pub fn fetch_and_op<A: Abi>(
     op: &Shared<Op>,
     win: &Shared<Win>,
 ) -> Result {
-    let element = datatype.committed()?;
-    let origin = origin_addr.buffer(0, has_operand(op).into(), element)?;
-    let (result, operation) = (result_addr.buffer(0, 1, element)?, Operation::new(op, element)?);
-    reach(
-        win,
-        target_rank,
-        target_disp,
-        1,
-        datatype,
-        #[inline(always)]
-        |target, place| target.update(place, &operation, &origin, Some(&result)),
-    )
+    let place = Place::new(win, target_rank, target_disp, ONE, datatype);
+    let done = match result_addr.plain() {
+        None => None,
+        result => place.combine(op, origin_addr.plain(), result),
+    };
+    place.conclude(done, Form::Blocking, move |place| {
+        let element = place.datatype.committed()?;
+        let origin = origin_addr.buffer(0, has_operand(op).into(), element)?;
+        let (result, operation) =
+            (result_addr.buffer(0, 1, element)?, Operation::new(op, element)?);
+        place.reach(|target, place| target.update(place, &operation, &origin, Some(&result)))
+    })
 }
 
 #[inline(always)]
@@ -214,16 +251,18 @@ pub fn compare_and_swap<A: Abi>(
     target_disp: i64,
     win: &Shared<Win>,
 ) -> Result {
-    let element = datatype.committed()?;
-    let (origin, result) = (origin_addr.buffer(0, 1, element)?, result_addr.buffer(0, 1, element)?);
-    let operation = Operation::compare_and_swap(element, &compare_addr.buffer(0, 1, element)?)?;
-    reach(
-        win,
-        target_rank,
-        target_disp,
-        1,
-        datatype,
-        #[inline(always)]
-        |target, place| target.update(place, &operation, &origin, Some(&result)),
-    )
+    let place = Place::new(win, target_rank, target_disp, ONE, datatype);
+    let done = place.direct().and_then(|(direct, element)| {
+        let (new, expected) = (origin_addr.plain()?, compare_addr.plain()?);
+        let (atomic, result) = (Atomic::CompareAndSwap { expected, new }, result_addr.plain()?);
+        // SAFETY: each buffer has one element.
+        unsafe { direct.update(element, atomic, Some(result)) }
+    });
+    place.conclude(done, Form::Blocking, move |place| {
+        let element = place.datatype.committed()?;
+        let one = |address: Address| address.buffer(0, 1, element);
+        let (origin, result) = (one(origin_addr)?, one(result_addr)?);
+        let operation = Operation::compare_and_swap(element, &one(compare_addr)?)?;
+        place.reach(|target, place| target.update(place, &operation, &origin, Some(&result)))
+    })
 }
