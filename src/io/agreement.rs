@@ -2,6 +2,8 @@
 
 use std::iter::once;
 
+use smallvec::SmallVec;
+
 use crate::coll::Call;
 use crate::ensure;
 use crate::error::{Class, Error, Result};
@@ -13,7 +15,7 @@ pub async fn agree<const N: usize>(
 ) -> Result<Vec<[usize; N]>> {
     let verdict = ours.as_ref().err().map_or(0, |error| error.class() as usize + 1);
     let words = once(verdict).chain(*ours.as_ref().unwrap_or(&[0; N])).map(|word| word as u64);
-    let all = call.allgather_words(&words.collect::<Vec<_>>()).await;
+    let all = call.allgather_words(&words.collect::<SmallVec<[_; 8]>>()).await;
     call.outcome_so_far().and(ours)?;
     let numbers = |(rank, words): (usize, &[u64])| match words[0] as usize {
         0 => Ok(std::array::from_fn(|index| words[index + 1] as usize)),

@@ -38,12 +38,15 @@ struct Outline {
 impl Outline {
     fn of(access: &Access, chunk: usize) -> Self {
         let Access { view, rest, .. } = access;
-        if rest.is_empty() {
+        let Some(first) = view.runs(rest.clone()).next() else {
             return Self { chunk, ..Self::default() };
-        }
-        let Range { start, end } = view.span(rest);
+        };
+        let (Range { start, end }, runs) = match first.len() == rest.len() {
+            true => (first, 1),
+            false => (view.span(rest), view.estimate_runs(rest.clone())),
+        };
         let chunk = if view.ascends(rest) { chunk } else { 0 };
-        Self { start, end, len: rest.len(), runs: view.estimate_runs(rest.clone()), chunk }
+        Self { start, end, len: rest.len(), runs, chunk }
     }
 
     fn words(self) -> [usize; 5] {

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use super::Window;
 use super::segment::Part;
 use super::target::Reach;
+use crate::cuda;
 use crate::datatype::{Datatype, Kind, Scalar};
 use crate::reduce::Builtin;
 
@@ -29,19 +30,16 @@ pub enum Atomic {
 }
 
 impl Window {
-    /// `None` unless the bytes are mapped, within the window, and in an open epoch.
+    /// `None` unless the bytes are mapped in host memory, within the window, and in an open epoch.
     #[inline(always)]
     pub fn direct(&self, rank: usize, displacement: i64, len: usize) -> Option<Direct<'_>> {
         let target = self.targets.get(rank).filter(|target| self.is_open(target))?;
         let Reach::Mapped(part) = &target.reach else { return None };
         let offset = (displacement as usize).checked_mul(target.unit)?;
         let start = with_exposed_provenance_mut(target.base.wrapping_add(offset));
-        (offset < target.size && len <= target.size - offset).then_some(Direct {
-            window: self,
-            part,
-            start,
-            len,
-        })
+        let is_within = offset < target.size && len <= target.size - offset;
+        let is_direct = is_within && matches!(cuda::locate(start), Ok(None));
+        is_direct.then_some(Direct { window: self, part, start, len })
     }
 }
 

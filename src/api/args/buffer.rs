@@ -79,11 +79,11 @@ impl Address {
         Ok(self.pointer)
     }
 
-    /// The pointer, if it is nothing special and loads and stores surely reach it.
+    /// The pointer, if it is nothing special and loads and stores reach it.
     #[inline(always)]
     pub fn plain(self) -> Option<*mut u8> {
         let is_special = self.in_place || self.pointer.addr() as isize <= 0;
-        (!is_special && !cuda::may_be_loaded()).then_some(self.pointer)
+        (!is_special && matches!(cuda::locate(self.pointer), Ok(None))).then_some(self.pointer)
     }
 
     /// Refuses `MPI_IN_PLACE` and null, and finds the data of an array section.
