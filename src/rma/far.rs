@@ -1,6 +1,7 @@
 //! Reaching a target on another node. An access only sends its orders, and a flush awaits them.
 
 use std::future::poll_fn;
+use std::ops::Range;
 use std::task::Poll;
 
 use super::access::Access;
@@ -51,7 +52,7 @@ impl Far {
         }
     }
 
-    fn sent(&self, address: usize, wanted: Option<(Buffer, std::ops::Range<usize>)>) -> Sent {
+    fn sent(&self, address: usize, wanted: Option<(Buffer, Range<usize>)>) -> Sent {
         Sent { key: self.key, rank: self.rank as usize, address, wanted }
     }
 

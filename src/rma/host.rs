@@ -39,7 +39,7 @@ impl Host {
         let mut hosts = HOSTS.lock().unwrap();
         hosts.all.insert(key, self);
         ANY_HOSTS.store(true, Relaxed);
-        set_idle_chore(|| serve_in_turn() | wire::attend());
+        set_idle_chore(|| ANY_HOSTS.load(Relaxed) && serve_in_turn() | wire::attend());
     }
 
     pub fn dismiss(key: Key) {

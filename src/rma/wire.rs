@@ -35,12 +35,15 @@ static WIRE: OnceLock<Mutex<Wire>> = OnceLock::new();
 static ATTENTION: AtomicU32 = AtomicU32::new(0);
 static EXPECTATIONS: AtomicUsize = AtomicUsize::new(0);
 
+/// With its payload.
+type Reply = (Frame, Vec<u8>);
+
 pub struct Wire {
     sockets: Sockets,
     /// What we have sent as an origin.
     pub ledger: Ledger,
     /// Those that have found no room yet. An origin's ledger bounds them.
-    replies: Vec<(Process, VecDeque<(Frame, Vec<u8>)>)>,
+    replies: Vec<(Process, VecDeque<Reply>)>,
     lockers: Vec<(Process, Key, LockKind)>,
     had_traffic: bool,
 }
@@ -154,33 +157,31 @@ impl Wire {
     fn drain(&mut self, peer: Process) -> bool {
         let (mut moved, mut count) = (false, 0);
         while let Some((header, payload)) = self.sockets.peek(peer) {
+            moved = true;
+            // `None` is a refusal.
             let answer = match Frame::decode(header) {
                 Some(Frame::Order(key, order)) => {
-                    Some(Host::with(key, |host| host.carry_out(&order, payload)).flatten())
+                    Host::with(key, |host| host.carry_out(&order, payload)).flatten()
                 }
                 Some(Frame::Unlock(key, kind)) => {
-                    Some(Host::with(key, |host| host.unlock(kind)).map(|()| Vec::new()))
+                    Host::with(key, |host| host.unlock(kind)).map(|()| Vec::new())
                 }
-                Some(Frame::Lock(key, kind)) => {
-                    self.lockers.push((peer, key, kind));
-                    None
+                Some(frame) => {
+                    match frame {
+                        Frame::Lock(key, kind) => self.lockers.push((peer, key, kind)),
+                        _ => self.ledger.arrived.push_back((peer, frame, payload.into())),
+                    }
+                    self.sockets.consume(peer);
+                    continue;
                 }
-                Some(reply) => {
-                    self.ledger.arrived.push_back((peer, reply, payload.into()));
-                    None
-                }
-                None => Some(None),
+                None => None,
             };
             self.sockets.consume(peer);
-            moved = true;
-            count += u64::from(answer.is_some());
-            if let Some(answer) = answer.filter(|answer| answer.as_deref() != Some(&[])) {
-                let (count, refuses_last) = (std::mem::take(&mut count), answer.is_none());
-                self.reply(
-                    peer,
-                    Frame::Receipt { count, refuses_last },
-                    answer.unwrap_or_default(),
-                );
+            count += 1;
+            if answer.as_ref().is_none_or(|answer| !answer.is_empty()) {
+                let receipt = Frame::Receipt { count, refuses_last: answer.is_none() };
+                self.reply(peer, receipt, answer.unwrap_or_default());
+                count = 0;
             }
         }
         if count > 0 {
