@@ -120,8 +120,8 @@ fn start_engine(abi: &str) -> Result {
     super::dynamic::meet_parent()?;
     if node.me == 0 && settings::VERBOSE.value()? > 0 {
         let library = os::library::path();
-        eprintln!(
-            "cohort: version {VERSION}, library {}, ABI {abi}, transports: {}",
+        crate::notice!(
+            "version {VERSION}, library {}, ABI {abi}, transports: {}",
             library.display(),
             job::transports()?
         );

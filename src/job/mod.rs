@@ -94,7 +94,7 @@ pub fn abort(code: i32, message: &str) -> ! {
     fcloseall();
     match launcher() {
         Some(launcher) => launcher.abort(code, message),
-        None => eprintln!("cohort: {message}"),
+        None => crate::notice!("{message}"),
     }
     // SAFETY: exit handlers might call MPI or wait for threads, so they are skipped.
     unsafe { libc::_exit(pmi::abort_status(code).into()) }

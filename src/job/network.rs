@@ -60,8 +60,8 @@ pub fn publish(launcher: &Client) -> Result {
     if let Some(bytes) = scarce_memory
         && (rank == 0 || !published_by(rank - 1)?.starts_with(SCARCE))
     {
-        eprintln!(
-            "cohort: rank {rank} may lock only {} KiB of memory, so verbs copy all messages through \
+        crate::notice!(
+            "rank {rank} may lock only {} KiB of memory, so verbs copy all messages through \
              small buffers; 'ulimit -l unlimited' makes them faster",
             bytes >> 10
         );

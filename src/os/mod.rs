@@ -8,6 +8,7 @@ pub mod handover;
 pub mod library;
 pub mod local;
 pub mod memory;
+mod notice;
 pub mod secret;
 pub mod status;
 pub mod watch;

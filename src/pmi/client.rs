@@ -156,8 +156,7 @@ impl Client {
         let status = super::abort_status(code);
         // Our launcher prints only the first rank's message, however many fail alike.
         if self.ours().is_none_or(|ours| ours.abort_with(status, message).is_err()) {
-            // One write keeps the line whole.
-            let _ = rustix::io::write(stderr(), format!("cohort: {message}\n").as_bytes());
+            crate::notice!("{message}");
             wait_until_output_is_read();
             self.service().abort(status);
         }

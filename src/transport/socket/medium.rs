@@ -34,7 +34,7 @@ pub(super) fn fall_back(peer: Process, cause: io::Error) -> io::Result<()> {
     }
     if !HAS_FAILED.swap(true, Relaxed) {
         let (me, peer) = (Identity::own().rank, Identity::of(peer).rank);
-        eprintln!("cohort: rank {me} uses TCP, since verbs do not reach rank {peer}: {cause}");
+        crate::notice!("rank {me} uses TCP, since verbs do not reach rank {peer}: {cause}");
     }
     Ok(())
 }
