@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Starts programs under the launchers of clusters: srun, Hydra and Open MPI's mpirun. Needs root."""
+"""Starts programs under srun, Hydra and Open MPI's mpirun. Needs root."""
 
 import argparse
 import os
@@ -49,14 +49,17 @@ def under(name: str, launcher: jobs.Command, built: Path) -> Iterator[bool]:
 def test(cohort: Path, built: Path) -> Iterator[bool]:
     for name in ["place", "children", "ending", "names"]:
         jobs.prepare([cohort / "bin/mpicc", PROGRAMS / f"{name}.c", "-o", built / name])
-    hydra = [jobs.peer_prefix("mpich-wheel") / "bin/mpiexec", *jobs.HYDRA_ON_THIS_NODE]
+    hydra: jobs.Command = [
+        jobs.peer_prefix("mpich-wheel") / "bin/mpiexec",
+        *jobs.HYDRA_ON_THIS_NODE,
+    ]
     mpirun: jobs.Command = [
         jobs.peer_prefix("openmpi-wheel") / "bin/mpirun",
         *["--allow-run-as-root", "--oversubscribe", "--host", "localhost"],
     ]
     yield from under("srun --mpi=pmi2", ["srun", "--mpi=pmi2", "-N", "3"], built)
     yield from under("srun --mpi=pmix", ["srun", "--mpi=pmix", "-N", "3"], built)
-    for name, launcher in {"Hydra": hydra, "Open MPI's mpirun": mpirun}.items():
+    for name, launcher in [("Hydra", hydra), ("Open MPI's mpirun", mpirun)]:
         yield from under(name, launcher, built)
         job = run(*launcher, "-n", "2", built / "names")
         yield jobs.check(f"{name}: published names", job, job.failure())
@@ -84,7 +87,7 @@ def main() -> int:
         # The cluster has no network to download them from.
         for peer in ["mpich-wheel", "openmpi-wheel"]:
             jobs.peer_prefix(peer)
-        with_slurm = Path(__file__).with_name("with-slurm")
+        with_slurm = str(jobs.ROOT / "compat-tests/with-slurm")
         os.execv(with_slurm, [with_slurm, sys.executable, *sys.argv, "--inside"])
     with tempfile.TemporaryDirectory() as scratch:
         results = list(test(prefix, Path(scratch)))

@@ -37,6 +37,11 @@ fn nothing_is_needed_of_a_container() {
 }
 
 #[test]
+fn copies_between_processes_may_be_refused_from_the_start() {
+    guest("work", 3).arg("refused").run().succeeds().does_not_complain();
+}
+
+#[test]
 fn sixty_four_descriptors_do_for_32_ranks() {
     after("ulimit -n 64", &guest("work", 32)).run().succeeds().does_not_complain();
 }

@@ -24,7 +24,10 @@ fn on_three_hosts(scenario: &str) -> Command {
 
 /// The jobs mostly sleep, so they run side by side.
 fn run_all(jobs: impl IntoIterator<Item = Command>) -> Vec<Outcome> {
-    let run = |mut job: Command| job.current_dir(&tempfile::tempdir().unwrap()).run();
+    let run = |mut job: Command| {
+        let scratch = tempfile::tempdir().unwrap();
+        job.current_dir(scratch.path()).run()
+    };
     let runs: Vec<_> = jobs.into_iter().map(|job| thread::spawn(move || run(job))).collect();
     runs.into_iter().map(|run| run.join().unwrap()).collect()
 }
@@ -32,7 +35,7 @@ fn run_all(jobs: impl IntoIterator<Item = Command>) -> Vec<Outcome> {
 const RING: &str = "ranks 0-2: in MPI_Recv
     a receive from ranks 1-2, 0 respectively with tag 5 on MPI_COMM_WORLD";
 
-const DEADLOCKS: [(&str, &[&str]); 9] = [
+const DEADLOCKS: [(&str, &[&str]); 10] = [
     ("receives", &[RING]),
     ("large_sends", &["in MPI_Send\n    a send to ranks 1-2, 0 respectively with tag 7"]),
     ("wrong_tag", &["with tag 6 on MPI_COMM_WORLD; only its tag", "in MPI_Finalize"]),
@@ -46,6 +49,7 @@ const DEADLOCKS: [(&str, &[&str]); 9] = [
     ),
     ("many_requests", &["ranks 0-2: in MPI_Waitall", "and 6 more"]),
     ("missed_collective", &["in MPI_Allreduce", "on an unnamed communicator of 3 ranks"]),
+    ("missed_post", &["rank 0: in MPI_Win_wait", "on an unnamed window of 3 ranks"]),
     ("file", &["in MPI_File_close", "on the file \"out\""]),
     ("finalized_child", &["rank 0 of spawned world 1: finalized and exited", RING]),
     ("window", &["MPI_Win_lock\n    the lock at rank 2 on the window \"table\"", "MPI_Win_fence"]),

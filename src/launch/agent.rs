@@ -25,7 +25,7 @@ pub fn run(guard: Guard) -> Result<u8, Failure> {
 }
 
 fn serve(parent: &mut Link, crew: &mut Crew) -> Result {
-    let mut is_settled = false;
+    let mut has_had_a_plan = false;
     while !crew.has_finished() {
         let caught = crew.wait(parent.interests(), Some(parent.next_beat))?;
         crate::ensure!(!crew.guard.is_gone(), Other, "the agent was killed");
@@ -37,7 +37,7 @@ fn serve(parent: &mut Link, crew: &mut Crew) -> Result {
         crew.reports.drain(..).for_each(|report| parent.send(&report));
         for order in parent.exchange()? {
             if let Order::Start(plan) = &order
-                && !std::mem::replace(&mut is_settled, true)
+                && !std::mem::replace(&mut has_had_a_plan, true)
             {
                 settle_in(plan, crew);
                 parent.patience = settings::NETWORK_TIMEOUT.value()?;

@@ -144,8 +144,8 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::super::protocol::{Order, Report};
     use super::*;
+    use crate::launch::protocol::{Order, Report};
 
     fn framed(body: &[u8]) -> Vec<u8> {
         [&(body.len() as u32).to_le_bytes(), body, b"\n"].concat()

@@ -214,8 +214,8 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::super::rank::Place;
     use super::*;
+    use crate::launch::rank::Place;
 
     const REQUEST: &str = "(init|finalize|put|get|barrier_in|abort|spawn_part|spawn|word|\
         (un)?publish_name|lookup_name|get_appnum|.{0,4})\

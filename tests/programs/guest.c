@@ -1,9 +1,10 @@
-/* Usage: guest SCENARIO. What a job must do, and not do, on a machine that it shares. */
+/* Usage: guest SCENARIO [refused]. What a job must do, and not do, on a machine that it shares. */
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "expect.h"
+#include "refuse_copies.h"
 
 /* Large messages, a collective and a window: each kind of shared memory. */
 static void work(void) {
@@ -57,5 +58,6 @@ static void privacy(void) {
 
 int main(int argc, char **argv) {
     const struct scenario all[] = {SCENARIO(work), SCENARIO(polling), SCENARIO(privacy)};
+    if (argc > 2) refuse_copies();
     return run_scenario(argv, MPI_THREAD_SINGLE, all);
 }

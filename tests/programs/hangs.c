@@ -1,4 +1,4 @@
-/* Usage: hangs SCENARIO. Programs that hang, and programs that only seem to. */
+/* Usage: hangs SCENARIO [multiple]. Programs that hang, and programs that only seem to. */
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -58,6 +58,17 @@ static void window(void) {
     MPI_Barrier(WORLD);
     if (rank == 1) MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, win);
     if (rank == 2) MPI_Win_fence(0, win);
+}
+
+static void missed_post(void) {
+    MPI_Win win;
+    MPI_Group all;
+    int *base;
+    MPI_Win_allocate(sizeof *base, 1, MPI_INFO_NULL, WORLD, &base, &win);
+    MPI_Win_get_group(win, &all);
+    if (rank > 0) return;
+    MPI_Win_post(all, 0, win);
+    MPI_Win_wait(win);
 }
 
 static void file(void) {
@@ -152,12 +163,11 @@ static void endless_barriers(void) {
 
 int main(int argc, char **argv) {
     const struct scenario all[] = {
-        SCENARIO(receives),    SCENARIO(large_sends),     SCENARIO(wrong_tag),
-        SCENARIO(many_requests), SCENARIO(wrong_communicator), SCENARIO(missed_collective),
-        SCENARIO(window),      SCENARIO(file),            SCENARIO(finalized_child),
-        SCENARIO(slow_rank),   SCENARIO(slow_relay),      SCENARIO(late_thread),
-        SCENARIO(idle_thread), SCENARIO(unanswered_port), SCENARIO(stopped_rank),
-        SCENARIO(busy_rank),   SCENARIO(endless_barriers),
+        SCENARIO(receives),          SCENARIO(large_sends),   SCENARIO(wrong_tag),   SCENARIO(wrong_communicator),
+        SCENARIO(missed_collective), SCENARIO(many_requests), SCENARIO(window),      SCENARIO(missed_post),
+        SCENARIO(finalized_child),   SCENARIO(file),          SCENARIO(slow_rank),   SCENARIO(slow_relay),
+        SCENARIO(unanswered_port),   SCENARIO(late_thread),   SCENARIO(idle_thread), SCENARIO(stopped_rank),
+        SCENARIO(endless_barriers),  SCENARIO(busy_rank),
     };
     arguments = argv;
     return run_scenario(argv, strstr(argv[1], "thread") || argc > 2 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, all);

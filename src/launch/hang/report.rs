@@ -6,7 +6,7 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::super::rank::Rank;
+use crate::launch::rank::Rank;
 use crate::pmi::hang::{Account, Line};
 
 const MOST_GROUPS: usize = 64;

@@ -1,10 +1,9 @@
 //! The part of PMIx's binary interface that we use, which is the same in versions 2 to 6.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ptr;
+use std::ffi::{CStr, c_char, c_int};
 
+use crate::ensure;
 use crate::error::Result;
-use crate::{ensure, error};
 
 pub type Status = c_int;
 pub const SUCCESS: Status = 0;
@@ -104,17 +103,11 @@ macro_rules! library {
 
         impl Library {
             /// It stays loaded.
-            pub fn load(path: &str) -> Result<Self> {
-                let path = CString::new(path).unwrap_or_default();
+            pub fn load(path: &str) -> Result<Self, libloading::Error> {
                 // SAFETY: each symbol has the type that the PMIx standard gives it.
                 unsafe {
-                    let library = found(libc::dlopen(path.as_ptr(), libc::RTLD_NOW))?;
-                    Ok(Self {$(
-                        $field: std::mem::transmute::<
-                            *mut c_void,
-                            unsafe extern "C" fn($($parameter),*) -> $result,
-                        >(found(libc::dlsym(library, $symbol.as_ptr()))?),
-                    )*})
+                    let library = Box::leak(Box::new(libloading::Library::new(path)?));
+                    Ok(Self { $($field: *library.get($symbol.to_bytes_with_nul())?,)* })
                 }
             }
         }
@@ -133,10 +126,4 @@ library! {
     lookup = c"PMIx_Lookup" (&mut Published, usize, Option<&Info>, usize) -> Status;
     unpublish = c"PMIx_Unpublish" (&[Option<&Key>; 2], Option<&Info>, usize) -> Status;
     error_string = c"PMIx_Error_string" (Status) -> *const c_char;
-}
-
-fn found(address: *mut c_void) -> Result<*mut c_void> {
-    // SAFETY: after a call that failed, `dlerror` gives a C string.
-    let why = || error!(Other, "{}", unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy());
-    ptr::NonNull::new(address).map(ptr::NonNull::as_ptr).ok_or_else(why)
 }

@@ -37,7 +37,8 @@ fn launcher_s_library() -> Option<String> {
 impl Pmix {
     pub fn connect() -> Result<Self> {
         let theirs = launcher_s_library().and_then(|path| Library::load(&path).ok());
-        let (library, mut own) = (theirs.map_or_else(|| Library::load(LIBRARY), Ok)?, Proc::BLANK);
+        let library = theirs.map_or_else(|| Library::load(LIBRARY), Ok);
+        let (library, mut own) = (library.map_err(|why| error!(Other, "{why}"))?, Proc::BLANK);
         // SAFETY: no directives are passed.
         let status = background::without_signals(|| unsafe { (library.init)(&mut own, None, 0) });
         let new = Self { library, own, is_open: RwLock::new(true) };
