@@ -96,7 +96,7 @@ fn a_program_without_mpi_ends_when_its_last_rank_does() {
 #[test]
 fn a_job_that_overruns_is_ended() {
     let outcome = script("-n 2", "sleep 1000").env("MPIEXEC_TIMEOUT", "0.2").run();
-    outcome.exits_with(124).complains("timed out: MPIEXEC_TIMEOUT is 0.2 s");
+    outcome.exits_with(124).complains("timed out after 0.2 s");
 }
 
 #[test]

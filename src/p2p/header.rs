@@ -63,7 +63,7 @@ impl Kind {
 
 const VALUE_BITS: u32 = 56;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Header {
     pub kind: Kind,
     pub envelope: Envelope,

@@ -1,6 +1,7 @@
 //! Checks the ring and the doorbell under every interleaving and weak ordering that loom explores.
 
 #[path = "../../src/transport/shm/doorbell.rs"]
+#[allow(dead_code)] // What a sleeper tells its owner is no part of the protocol.
 mod doorbell;
 mod primitives;
 #[path = "../../src/transport/shm/ring.rs"]

@@ -79,8 +79,7 @@ impl Job {
             self.fail(self.server.ranks[index].failure(1, "ended without calling MPI_Finalize"));
         }
         if let Some((_, limit)) = self.timeout.take_if(|(at, _)| *at <= now) {
-            let message =
-                format!("the job timed out: MPIEXEC_TIMEOUT is {} s", limit.as_secs_f64());
+            let message = format!("the job timed out after {} s", limit.as_secs_f64());
             self.interrupt_a_hang(Failure::new(TIMED_OUT, message), Signal::TERM);
         }
         if self.phase_ends.take_if(|at| *at <= now).is_some() {
