@@ -163,7 +163,7 @@ def main() -> int:
     prefix = jobs.installed(options.prefix)
     toolchain = TOOLCHAINS[options.against](prefix)
     tree = build.configure(toolchain)
-    listed = entries.load(tree, toolchain.counts)
+    listed = entries.load(tree, toolchain.counts, toolchain.lists)
     excluded = {} if options.excluded else entries.exclusions(listed, partly=toolchain.partial)
     selected = select(listed, options.directories, options.filter)
     if options.list:

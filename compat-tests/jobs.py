@@ -103,6 +103,14 @@ def installed(prefix: str | Path) -> Path:
     return Path(prefix).resolve()
 
 
+def has_gpu() -> bool:
+    """Says so if there is none."""
+    probe = "import ctypes; exit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+    if absent := run([sys.executable, "-c", probe], 60, {}).failure():
+        print("skipped: CUDA finds no GPU on this machine")
+    return not absent
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keeps out other threads and other checkouts that lock the same file."""

@@ -27,6 +27,14 @@ mpi4py: all
 bench: all
 	benches/run $(ARGS)
 
+# These two say that they were skipped on a machine without a GPU.
+.PHONY: test-gpu bench-gpu
+test-gpu: all
+	compat-tests/gpu.py $(ARGS)
+
+bench-gpu: all
+	PYTHONPATH=compat-tests python3 benches/gpu_bench.py $(ARGS)
+
 test-runners:
 	PYTHONPATH=compat-tests:benches python3 -m unittest -q test_runners test_score
 

@@ -61,20 +61,20 @@ def _lines(path: Path) -> list[str]:
     return path.read_text().splitlines() if path.exists() else []
 
 
-def _walk(tree: Path, directory: Path) -> Iterator[Entry]:
-    for name in ("testlist", "testlist.dtp", "testlist.collalgo"):
+def _walk(tree: Path, directory: Path, lists: tuple[str, ...]) -> Iterator[Entry]:
+    for name in lists:
         for line in _lines(tree / directory / name) or _lines(SOURCE / directory / name):
             if not (words := line.partition("#")[0].split()):
                 continue
             if (SOURCE / directory / words[0]).is_dir():
-                yield from _walk(tree, directory / words[0])
+                yield from _walk(tree, directory / words[0], lists)
             else:
                 yield parse(directory, words)
 
 
-def load(tree: Path, expected: dict[str, int]) -> list[Entry]:
+def load(tree: Path, expected: dict[str, int], lists: tuple[str, ...]) -> list[Entry]:
     """Every distinct entry of a configured suite, in its own order."""
-    entries = list(dict.fromkeys(_walk(tree, Path())))
+    entries = list(dict.fromkeys(_walk(tree, Path(), lists)))
     counts = Counter(entry.directory.parts[0] for entry in entries)
     if differences := [name for name, count in expected.items() if counts[name] != count]:
         found = ", ".join(f"{name} has {counts[name]}" for name in differences)

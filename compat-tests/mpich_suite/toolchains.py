@@ -1,5 +1,7 @@
 """The MPIs whose headers, modules and libraries the suite can be built against."""
 
+import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +16,7 @@ C_COUNTS = {
 }  # fmt: skip
 FORTRAN_COUNTS = {"f77": 105, "f90": 121, "f08": 135}
 
+LISTS = ("testlist", "testlist.dtp", "testlist.collalgo")
 ONLY_C = ["--disable-fortran", "--disable-cxx"]
 # Some of the Fortran programs pass buffers of several types to a routine of their own.
 FORTRAN_FLAGS = "-fallow-argument-mismatch"
@@ -30,6 +33,8 @@ class Toolchain:
     counts: dict[str, int] = field(default_factory=dict)
     # Whether programs may fail to compile, because they need what this MPI lacks.
     partial: bool = False
+    # The names of the lists of tests.
+    lists: tuple[str, ...] = LISTS
 
 
 def _plain(includes: list[Path], lib: Path, libraries: str) -> list[str]:
@@ -80,6 +85,13 @@ def cohort(prefix: Path) -> Toolchain:
     return Toolchain(options, headers, counts=FORTRAN_COUNTS | {"errors": 104})
 
 
+def cuda(prefix: Path) -> Toolchain:
+    nvcc = shutil.which("nvcc") or sys.exit("the suite's GPU tests need nvcc")
+    options = [*ONLY_C, f"--with-mpi={prefix}", f"--with-cuda={Path(nvcc).resolve().parents[1]}"]
+    headers = [prefix / "include/mpi.h"]
+    return Toolchain(options, headers, partial=True, lists=("testlist", "testlist.gpu"))
+
+
 def _debian(name: str, libraries: str, counts: dict[str, int]) -> Toolchain:
     root = jobs.peer_prefix(f"debian-{name}") / "usr"
     header = next(path for path in root.rglob("mpi.h") if name in path.parts[-3:])
@@ -99,5 +111,6 @@ TOOLCHAINS: dict[str, Callable[[Path], Toolchain]] = {
     "standard-abi": standard_abi,
     "openmpi-wheel": openmpi_wheel,
     "cohort": cohort,
+    "cuda": cuda,
     "debian-mpich": debian_mpich,
 }

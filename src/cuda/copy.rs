@@ -7,15 +7,17 @@ use std::ptr::with_exposed_provenance_mut;
 
 use smallvec::SmallVec;
 
+use super::Gpu;
 use super::device::{Device, Queue, launch};
 use super::driver::{Copy2d, Handle, Plane, driver};
-use super::{Gpu, SMALL};
 use crate::error::Result;
 
 /// So many moves are started one by one.
 const FEW: usize = 4;
 /// So is any run of this length.
 const LONG_RUN: usize = 1 << 20;
+/// See [`Move::start_in_rows`].
+const SHORT_RUN: usize = 32 << 10;
 /// What one block of the kernel moves.
 const BLOCK_BYTES: usize = 16 << 10;
 
@@ -77,12 +79,13 @@ impl Move {
         })
     }
 
-    fn has_pitches(self) -> bool {
+    /// Whether the driver can do it as one copy to or from the host.
+    pub(super) fn is_one_copy(self) -> bool {
         let pitches = self.len as isize..=i32::MAX as isize;
-        pitches.contains(&self.from_stride) && pitches.contains(&self.to_stride)
+        self.count == 1 || pitches.contains(&self.from_stride) && pitches.contains(&self.to_stride)
     }
 
-    unsafe fn start(self, stream: Handle) -> Result {
+    pub(super) unsafe fn start(self, stream: Handle) -> Result {
         let Self { from, to, from_stride, to_stride, len: width, count: height } = self;
         let planes = (Plane::new(from, from_stride as usize), Plane::new(to, to_stride as usize));
         // SAFETY: passed on from the caller.
@@ -104,7 +107,7 @@ impl Move {
         };
         // SAFETY: the rows lie within the run.
         unsafe {
-            if self.count > 1 || !(2..SMALL).contains(&self.len) {
+            if self.count > 1 || !(2..SHORT_RUN).contains(&self.len) {
                 return self.start(stream);
             } else if self.len % 2 == 1 {
                 rows(self.len - 2, 1).start(stream)?;
@@ -185,7 +188,7 @@ impl Queue {
     pub unsafe fn start(&mut self, way: Way, moves: impl Iterator<Item = Move>) -> Result {
         let mut moves = moves.fuse();
         let first: SmallVec<[Move; FEW + 1]> = moves.by_ref().take(FEW + 1).collect();
-        let is_simple = |one: &Move| one.count == 1 || way != Way::OnDevice && one.has_pitches();
+        let is_simple = |one: &Move| one.count == 1 || way != Way::OnDevice && one.is_one_copy();
         let one_by_one = first.len() <= FEW && first.iter().all(is_simple);
         let mut launched = self.table.used;
         // SAFETY: passed on from the caller.

@@ -23,9 +23,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::error::{Error, Result};
 
-/// Up to this many bytes, a trip through the host takes no longer than a handshake and a copy on
-/// the GPU, and never makes a shared GPU switch between processes.
-pub const SMALL: usize = 32 << 10;
+/// Up to this many bytes go through the host, in one copy each way and without a handshake.
+pub const SMALL: usize = 8 << 10;
 
 static FAILURE: Mutex<Option<Error>> = Mutex::new(None);
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);

@@ -1,8 +1,8 @@
 //! Work on the host, in the order of one of the program's streams.
 //!
-//! At each *step* the stream writes a word and waits for another, while a thread of ours does the
+//! At each *step* the stream writes a word, and may wait for another while a thread of ours does the
 //! work. That thread never calls CUDA, which may be holding a lock or a queue for the very stream
-//! that waits. Data therefore moves by kernels on the stream itself, which read their table late.
+//! that waits. Data therefore moves on the stream itself, by kernels that read their table late.
 
 use std::ffi::{c_int, c_uint};
 use std::ops::Range;
@@ -50,6 +50,10 @@ pub struct Relay {
     has_memory_operations: bool,
     steps: u64,
     next_step: Vec<Work>,
+    /// Whether the stream will wait for that step. Each wait lets a shared GPU switch away.
+    waits: bool,
+    /// Whether the thread may still be reading the slot when the stream comes to its present end.
+    is_slot_in_use: bool,
     thread: mpsc::Sender<Vec<Work>>,
 }
 
@@ -72,7 +76,7 @@ impl Relay {
         };
         let (thread, steps) = mpsc::channel();
         background::start(move || serve(memory, steps, progress)).doing("start a thread")?;
-        let (steps, next_step) = Default::default();
+        let (steps, next_step, waits, is_slot_in_use) = Default::default();
         let relay = Self {
             gpu,
             stream,
@@ -82,6 +86,8 @@ impl Relay {
             has_memory_operations,
             steps,
             next_step,
+            waits,
+            is_slot_in_use,
             thread,
         };
         let (relay, mut relays) = (Arc::new(Mutex::new(relay)), RELAYS.lock().unwrap());
@@ -104,9 +110,15 @@ impl Relay {
         })
     }
 
-    /// `work` runs after all that is on the stream, and before anything that follows.
-    pub fn then(&mut self, work: impl FnOnce() -> Result + Send + 'static) {
+    /// `work` runs after all that is on the stream, and after earlier work.
+    pub fn after(&mut self, work: impl FnOnce() -> Result + Send + 'static) {
         self.next_step.push(Box::new(work));
+    }
+
+    /// Like [`Self::after`], but nothing that follows on the stream runs before it.
+    pub fn then(&mut self, work: impl FnOnce() -> Result + Send + 'static) {
+        self.after(work);
+        (self.waits, self.is_slot_in_use) = (true, false);
     }
 
     fn step(&mut self) -> Result {
@@ -125,7 +137,9 @@ impl Relay {
         unsafe {
             if self.has_memory_operations {
                 driver().write_value(self.stream, reached.as_ptr().addr(), step, FENCED)?;
-                driver().wait_for_value(self.stream, done.as_ptr().addr(), step, AT_LEAST)?;
+                if std::mem::take(&mut self.waits) {
+                    driver().wait_for_value(self.stream, done.as_ptr().addr(), step, AT_LEAST)?;
+                }
             } else {
                 driver().launch_on_host(self.stream, on_host, self.memory)?;
             }
@@ -143,23 +157,44 @@ impl Relay {
         self.table() + Table::BYTES
     }
 
-    /// The next part of a stream of `len` bytes that fits the slot and the table, and its blocks.
+    /// The moves for as much of the `rest` of a stream as fits the slot and the table, and its bytes.
     fn part<I: Iterator<Item = Move>>(
         &self,
         rest: Range<usize>,
         gather: impl Fn(Range<usize>, usize) -> I,
     ) -> (usize, Vec<Move>) {
         let moves = gather(rest.start..rest.end.min(rest.start + SLOT_BYTES), self.slot());
-        let blocks: Vec<_> = moves.flat_map(Move::blocks).take(Table::ENTRIES - 1).collect();
-        (blocks.iter().map(|block| block.bytes()).sum(), blocks)
+        let mut room = Table::ENTRIES - 1;
+        let fits = |one: &Move| {
+            room.checked_sub(one.blocks().count()).inspect(|&left| room = left).is_some()
+        };
+        let moves: Vec<_> = moves.take_while(fits).collect();
+        (moves.iter().map(|one| one.bytes()).sum(), moves)
     }
 
-    /// Carries out the blocks, as far as the number of bytes that `prepare` gives at that time.
+    /// Packs into the slot, and needs no step for that if the driver can do it alone.
+    unsafe fn fill_slot(&mut self, moves: Vec<Move>) -> Result {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match moves[..] {
+                [only] if only.is_one_copy() => {
+                    if self.is_slot_in_use {
+                        self.then(|| Ok(()));
+                    }
+                    self.step().and_then(|()| only.start(self.stream))
+                }
+                _ => self.copy(moves, || usize::MAX),
+            }
+        }
+    }
+
+    /// Carries out the moves, as far as the number of bytes that `prepare` gives at that time.
     unsafe fn copy(
         &mut self,
-        blocks: Vec<Move>,
+        moves: Vec<Move>,
         prepare: impl FnOnce() -> usize + Send + 'static,
     ) -> Result {
+        let blocks: Vec<_> = moves.into_iter().flat_map(Move::blocks).collect();
         // Stopping within a block may split it in two.
         let (table, entries) = (self.table(), blocks.len() + 1);
         self.then(move || {
@@ -188,14 +223,15 @@ impl Relay {
     ) -> Result {
         let mut offset = 0;
         while offset < len {
-            let ((bytes, blocks), host, slot) =
+            let ((bytes, moves), host, slot) =
                 (self.part(offset..len, &gather), host.clone(), self.slot());
             // SAFETY: passed on from the caller.
-            unsafe { self.copy(blocks, move || bytes)? };
-            self.then(move || {
+            unsafe { self.fill_slot(moves)? };
+            self.is_slot_in_use = true;
+            self.after(move || {
                 let mut host = host.lock().unwrap();
                 host.try_reserve_exact(len - offset)?;
-                // SAFETY: the kernel has filled the slot, and the next one waits for this step.
+                // SAFETY: the stream has filled the slot, and waits for this step before it does again.
                 host.extend_from_slice(unsafe {
                     std::slice::from_raw_parts(with_exposed_provenance(slot), bytes)
                 });
@@ -219,9 +255,9 @@ impl Relay {
         let scatter = |range, slot| gather(range, slot).map(Move::reversed);
         let mut offset = 0;
         while offset < len {
-            let ((bytes, blocks), host, slot) =
+            let ((bytes, moves), host, slot) =
                 (self.part(offset..len, scatter), host.clone(), self.slot());
-            let fill_slot = move || {
+            let provide = move || {
                 let host = host.lock().unwrap();
                 let rest = host.get(offset..).unwrap_or_default();
                 let bytes = bytes.min(rest.len());
@@ -232,16 +268,18 @@ impl Relay {
                 bytes
             };
             // SAFETY: passed on from the caller.
-            unsafe { self.copy(blocks, fill_slot)? };
+            unsafe { self.copy(moves, provide)? };
             offset += bytes;
         }
         Ok(())
     }
 
-    /// Waits for all that we have put on the stream.
+    /// Waits for all that we have put on the stream, and for the thread.
     pub fn finish(&self) -> Result {
         // SAFETY: the event is ours.
-        within(self.gpu.context().handle, || unsafe { driver().synchronize_event(self.event) })
+        within(self.gpu.context().handle, || unsafe { driver().synchronize_event(self.event) })?;
+        await_step(&Steps::at(self.memory).done, self.steps, || ());
+        Ok(())
     }
 }
 

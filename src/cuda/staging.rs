@@ -149,4 +149,32 @@ impl Gpu {
             if is_last { queue.finish() } else { Ok(()) }
         })
     }
+
+    /// Copies `len` bytes within device memory by way of the slots. That takes only the copy
+    /// engines, for which a shared GPU need not switch. `gather` is as for [`Self::download`], and
+    /// is first told whether it is asked about the destination.
+    ///
+    /// # Safety
+    /// The moves may read the one's memory, and write the other's.
+    pub unsafe fn bounce<I: Iterator<Item = Move>>(
+        self,
+        len: usize,
+        gather: impl Fn(bool, Range<usize>, usize) -> I,
+    ) -> Result {
+        self.with(|Device { queue, pool }| {
+            // The order of the stream lets one slot serve every piece.
+            let slot = pool.take()?.address;
+            let started = (0..len).step_by(SLOT_BYTES).try_for_each(|start| {
+                let moves = |is_destination| {
+                    gather(is_destination, start..len.min(start + SLOT_BYTES), slot)
+                };
+                // SAFETY: passed on from the caller.
+                unsafe {
+                    queue.start(Way::ToHost, moves(false))?;
+                    queue.start(Way::FromHost, moves(true).map(Move::reversed))
+                }
+            });
+            started.and(queue.finish())
+        })
+    }
 }

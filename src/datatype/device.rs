@@ -4,6 +4,7 @@
 //! packs and unpacks, and stages without knowing.
 
 use std::ops::Range;
+use std::ptr::without_provenance_mut;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::{Buffer, Stripe};
@@ -12,6 +13,8 @@ use crate::error::Result;
 
 /// What passes through the host at a time between two buffers.
 const PIECE: usize = 256 << 10;
+/// Up to this size, bouncing takes hardly longer than a copy on the GPU, and risks no switch.
+const ALWAYS_BOUNCED: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Residence {
@@ -102,28 +105,28 @@ impl Buffer {
     /// Copies `len` bytes, where neither buffer is a run in host memory and one is a GPU's.
     #[cold]
     pub(super) fn copy_with_gpu(&self, from: &Self, len: usize) {
-        let shared =
-            self.native_gpu().filter(|&gpu| from.native_gpu() == Some(gpu) && len > cuda::SMALL);
+        if let Some(gpu) = self.native_gpu().filter(|&gpu| from.native_gpu() == Some(gpu)) {
+            return cuda::defer(self.copy_within(gpu, from, len, false));
+        }
+        let (mut ends, mut scratch) = ([from.clone(), self.clone()], vec![0; PIECE.min(len)]);
+        ends.iter_mut().for_each(|end| end.begin_pass(len));
+        for offset in (0..len).step_by(PIECE) {
+            let piece = &mut scratch[..PIECE.min(len - offset)];
+            ends[0].pack(offset, piece);
+            ends[1].unpack(offset, piece);
+        }
+    }
+
+    fn copy_within(&self, gpu: Gpu, from: &Self, len: usize, must_bounce: bool) -> Result {
+        let may_go_straight = !must_bounce && len > ALWAYS_BOUNCED;
         // SAFETY: both buffers have that many bytes.
-        match (shared, self.run(), from.run()) {
-            (Some(gpu), Some(to), _) => {
-                cuda::defer(unsafe { gpu.copy(from.gather(0..len, to.addr())) })
-            }
-            (Some(gpu), _, Some(from)) => {
-                // SAFETY: as above.
-                cuda::defer(unsafe {
-                    gpu.copy(self.gather(0..len, from.addr()).map(Move::reversed))
-                })
-            }
-            _ => {
-                let (mut ends, mut scratch) =
-                    ([from.clone(), self.clone()], vec![0; PIECE.min(len)]);
-                ends.iter_mut().for_each(|end| end.begin_pass(len));
-                for offset in (0..len).step_by(PIECE) {
-                    let piece = &mut scratch[..PIECE.min(len - offset)];
-                    ends[0].pack(offset, piece);
-                    ends[1].unpack(offset, piece);
-                }
+        unsafe {
+            match [self, from].map(|end| end.run().filter(|_| may_go_straight)) {
+                [Some(to), _] => gpu.copy(from.gather(0..len, to.addr())),
+                [_, Some(from)] => gpu.copy(self.gather(0..len, from.addr()).map(Move::reversed)),
+                _ => gpu.bounce(len, |is_ours, range, slot| {
+                    if is_ours { self } else { from }.gather(range, slot)
+                }),
             }
         }
     }
@@ -135,13 +138,16 @@ impl Buffer {
     }
 
     /// Packs into all of `loan`, or else unpacks from it. Says whether the driver allowed that.
-    pub fn trade<const PACK: bool>(&self, loan: &Loan) -> bool {
+    pub fn trade<const PACK: bool>(&self, loan: &Loan, must_bounce: bool) -> bool {
         assert!(loan.bytes() <= self.len, "access past a buffer's end");
         let Some(gpu) = self.native_gpu() else { return false };
         gpu.borrow(loan).is_some_and(|mapping| {
-            let moves = self.gather(0..loan.bytes(), mapping.address);
-            // SAFETY: the lender vouches for its bytes, and whoever made the buffer for ours.
-            unsafe { gpu.copy(moves.map(|one| if PACK { one } else { one.reversed() })) }.is_ok()
+            // SAFETY: the lender vouches for its bytes.
+            let lent =
+                unsafe { Self::bytes(without_provenance_mut(mapping.address), loan.bytes()) }
+                    .on(Some(gpu));
+            let (to, from) = if PACK { (&lent, self) } else { (self, &lent) };
+            to.copy_within(gpu, from, loan.bytes(), must_bounce).is_ok()
         })
     }
 }

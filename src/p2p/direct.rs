@@ -3,6 +3,8 @@
 //! In place of accepting an offer, a receiver invites the sender to its buffer. Either side may do
 //! the copy, in the memory that the other lends; if neither can, the offer is accepted after all.
 
+use std::time::{Duration, Instant};
+
 use super::header::{Header, Kind};
 use super::lane::{Numbered, Protocol, node};
 use super::slots::Index;
@@ -23,6 +25,39 @@ enum Note {
     Collected,
 }
 use Note::*;
+
+/// A copy that takes this long has waited for the GPU to switch from another process.
+const SWITCH: Duration = Duration::from_micros(100);
+/// Up to this size, bouncing through the host takes less time than a switch.
+const WORTH_A_DETOUR: usize = 2 << 20;
+const MOST_DETOURS: u32 = 1024;
+
+/// After a switch the next messages bounce: many more each time, until a copy is quick again.
+#[derive(Default)]
+pub struct Detours {
+    next: u32,
+    left: u32,
+}
+
+impl Detours {
+    /// As [`Buffer::trade`].
+    fn trade<const PACK: bool>(&mut self, buffer: &Buffer, loan: &Loan) -> bool {
+        if loan.bytes() > WORTH_A_DETOUR {
+            return buffer.trade::<PACK>(loan, false);
+        } else if self.left > 0 {
+            self.left -= 1;
+            return buffer.trade::<PACK>(loan, true);
+        }
+        let start = Instant::now();
+        let has_moved = buffer.trade::<PACK>(loan, false);
+        // The first slow copy costs nothing, since it may only have opened the loan.
+        *self = match start.elapsed() > SWITCH {
+            true => Self { left: self.next, next: (8 * self.next).clamp(8, MOST_DETOURS) },
+            false => Self::default(),
+        };
+        has_moved
+    }
+}
 
 /// Whether `len` bytes are worth an offer, which lets them go straight if `peer` has a GPU too.
 #[inline(always)]
@@ -77,7 +112,10 @@ impl Protocol {
                 let index =
                     self.invited.remove(&message).expect("only our invitations are answered");
                 let buffer = self.slots.at(index).buffer.as_ref();
-                if buffer.zip(loan).is_some_and(|(buffer, loan)| buffer.trade::<false>(&loan)) {
+                if buffer
+                    .zip(loan)
+                    .is_some_and(|(buffer, loan)| self.detours.trade::<false>(buffer, &loan))
+                {
                     self.note(message, Collected, None);
                 } else if !matches!(answer, Delivered) {
                     return self.accept(message, index);
@@ -94,7 +132,9 @@ impl Protocol {
         let leaves_it = |theirs: &Loan| {
             node().me > message.0 && ours.is_some_and(|ours| ours.shares_gpu_with(theirs))
         };
-        if theirs.is_some_and(|theirs| !leaves_it(&theirs) && buffer.trade::<true>(&theirs)) {
+        if theirs.is_some_and(|theirs| {
+            !leaves_it(&theirs) && self.detours.trade::<true>(buffer, &theirs)
+        }) {
             self.note(message, Delivered, None);
             self.finish_offer(message);
         } else {

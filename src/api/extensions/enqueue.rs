@@ -4,7 +4,7 @@
 
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::stream::relay_of;
 use crate::api::abi::Abi;
@@ -77,11 +77,13 @@ impl Staged {
 }
 
 /// What a request from an enqueued call holds.
+#[derive(Clone)]
 struct Enqueued {
-    relay: Arc<Mutex<Relay>>,
+    /// The thread must not drop the relay, which waits for it.
+    relay: Weak<Mutex<Relay>>,
     data: Staged,
     /// Whether it is a receive whose data no wait has taken on yet.
-    must_deliver: AtomicBool,
+    must_deliver: Arc<AtomicBool>,
 }
 
 impl Hooks for Enqueued {
@@ -106,14 +108,14 @@ fn start(
     let (relay, comm) = (relay_of(comm)?, comm.clone());
     let data = Staged::new(&relay.lock().unwrap(), buffer)?;
     let request = comm.channel.lock().request(Some(&comm.scope))?;
-    let must_deliver = receives.into();
-    request.set_hooks(Enqueued { relay: relay.clone(), data: data.clone(), must_deliver });
+    let must_deliver = Arc::new(receives.into());
+    request.set_hooks(Enqueued { relay: Arc::downgrade(&relay), data: data.clone(), must_deliver });
     request.activate();
     let enqueued = relay.lock().unwrap().enqueue(|relay| {
         if !receives {
             data.download(relay)?;
         }
-        relay.then(move || {
+        relay.after(move || {
             match data.on_host().and_then(|host| begin(host, &comm, Vehicle::Persistent(request))) {
                 Ok(_) => wake_other_threads(),
                 Err(error) => request.complete(Err(error)),
@@ -141,26 +143,40 @@ impl<A: Abi> LateStatus<A> {
     }
 }
 
-/// Makes the request's stream wait for it, and frees it then.
-fn finish<A: Abi>(request: Request, mut out: StatusOut<A>) -> Result {
-    if request.0 == Id::NULL {
-        out.set(&Status::default());
-        return Ok(());
+/// Makes the requests' stream wait for them, and frees them then.
+fn finish<'call, A: Abi>(
+    requests: impl IntoIterator<Item = (Request, StatusOut<'call, A>)>,
+) -> Result {
+    let mut waits = Vec::new();
+    for (request, mut out) in requests {
+        if request.0 == Id::NULL {
+            out.set(&Status::default());
+            continue;
+        }
+        let hooks = request.hooks();
+        let enqueued =
+            hooks.as_ref().and_then(|hooks| (&***hooks as &dyn Any).downcast_ref::<Enqueued>());
+        let enqueued =
+            enqueued.ok_or_else(|| error!(Request, "the request is not from an enqueued call"))?;
+        waits.push((request, LateStatus::<A>(out.0.map(std::ptr::from_mut)), enqueued.clone()));
     }
-    let hooks = request.hooks();
-    let enqueued = hooks.as_ref().and_then(|hooks| (&***hooks as &dyn Any).downcast_ref());
-    let Enqueued { relay, data, must_deliver } =
-        enqueued.ok_or_else(|| error!(Request, "the request is not from an enqueued call"))?;
-    let (out, uploads) =
-        (LateStatus::<A>(out.0.map(std::ptr::from_mut)), must_deliver.swap(false, Relaxed));
+    let Some(relay) = waits.first().map(|(.., first)| first.relay.clone()) else { return Ok(()) };
+    let is_one_stream = waits.iter().all(|(.., one)| one.relay.ptr_eq(&relay));
+    ensure!(is_one_stream, Request, "the requests are on different streams");
+    let relay =
+        relay.upgrade().ok_or_else(|| error!(Request, "the request's stream has been freed"))?;
     relay.lock().unwrap().enqueue(|relay| {
-        relay.then(move || {
-            let mut status = Status::default();
-            let outcome = request.wait(&mut status);
-            out.set(&status);
-            outcome
-        });
-        if uploads { data.upload(relay) } else { Ok(()) }
+        let mut arrivals = Vec::new();
+        for (request, out, Enqueued { data, must_deliver, .. }) in waits {
+            arrivals.extend(must_deliver.swap(false, Relaxed).then_some(data));
+            relay.then(move || {
+                let mut status = Status::default();
+                let outcome = request.wait(&mut status);
+                out.set(&status);
+                outcome
+            });
+        }
+        arrivals.iter().try_for_each(|data| data.upload(relay))
     })
 }
 
@@ -179,7 +195,7 @@ pub fn mpix_send_enqueue<A: Abi>(
     let request = start(comm, send.data.clone(), false, move |data, comm, vehicle| {
         Message { data, ..send }.start(&comm.channel, Mode::Standard, vehicle)
     })?;
-    let Form::Nonblocking(handle) = form else { return finish(request, StatusOut::<A>(None)) };
+    let Form::Nonblocking(handle) = form else { return finish([(request, StatusOut::<A>(None))]) };
     handle.set(request.0);
     Ok(())
 }
@@ -200,14 +216,14 @@ pub fn mpix_recv_enqueue<A: Abi>(
         Receive { room, ..receive }.start(&comm.channel, vehicle)
     })?;
     match form {
-        Ending::Status(status) => return finish(request, status),
+        Ending::Status(status) => return finish([(request, status)]),
         Ending::Request(handle) => handle.set(request.0),
     }
     Ok(())
 }
 
 pub fn mpix_wait_enqueue<A: Abi>(request: HandleOut<A, Request>, status: StatusOut<A>) -> Result {
-    finish(Request(request.current().value.id()), status).map(|()| request.set(Id::NULL))
+    finish([(Request(request.current().value.id()), status)]).map(|()| request.set(Id::NULL))
 }
 
 pub fn mpix_waitall_enqueue<A: Abi>(
@@ -216,10 +232,9 @@ pub fn mpix_waitall_enqueue<A: Abi>(
     mut array_of_statuses: Statuses<A>,
 ) -> Result {
     let mut statuses = array_of_statuses.write(count.get()?)?.iter_mut();
-    for handle in array_of_requests.write(count.get()?)? {
-        finish(Request(handle.id()), StatusOut::<A>(statuses.next()))?;
-        *handle = Id::NULL.into();
-    }
+    let handles = array_of_requests.write(count.get()?)?;
+    finish(handles.iter().map(|handle| (Request(handle.id()), StatusOut::<A>(statuses.next()))))?;
+    handles.fill(Id::NULL.into());
     Ok(())
 }
 

@@ -17,7 +17,6 @@ use crate::sync::Shared;
 use crate::{constant, cuda, ensure, fail};
 
 /// Programs that bind their symbols at load need these to exist, even if they never call them.
-#[doc(alias("MPIX_Start_progress_thread", "MPIX_Stop_progress_thread"))]
 #[doc(alias("MPIX_Threadcomm_init", "MPIX_Threadcomm_free"))]
 #[doc(alias("MPIX_Threadcomm_start", "MPIX_Threadcomm_finish"))]
 #[doc(alias("MPIX_Comm_revoke", "MPIX_Comm_shrink", "MPIX_Comm_agree", "MPIX_Comm_get_failed"))]

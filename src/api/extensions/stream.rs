@@ -55,6 +55,14 @@ pub fn mpix_stream_progress(_stream: Option<&Shared<Stream>>) -> Result {
     Ok(())
 }
 
+/// A CUDA stream has such a thread for as long as it exists.
+#[doc(alias = "MPIX_Stop_progress_thread")]
+pub fn mpix_start_progress_thread(stream: Option<&Shared<Stream>>) -> Result {
+    let has_thread = stream.is_some_and(|stream| stream.0.is_some());
+    ensure!(has_thread, UnsupportedOperation, "only a CUDA stream has a progress thread");
+    Ok(())
+}
+
 fn create<A: Abi>(
     comm: CommArg,
     streams: impl Iterator<Item = HandleArg<A, Stream>>,

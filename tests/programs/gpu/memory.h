@@ -76,3 +76,17 @@ static inline void *scramble(void *host, size_t bytes, unsigned seed) {
     }
     return host;
 }
+
+#ifdef MPIX_STREAM_NULL
+static inline MPI_Comm communicator_on(void *stream, MPIX_Stream *handle) {
+    MPI_Info info;
+    MPI_Comm comm;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "type", "cudaStream_t");
+    MPIX_Info_set_hex(info, "value", &stream, sizeof stream);
+    MPIX_Stream_create(info, handle);
+    MPIX_Stream_comm_create(MPI_COMM_WORLD, *handle, &comm);
+    MPI_Info_free(&info);
+    return comm;
+}
+#endif

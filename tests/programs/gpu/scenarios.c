@@ -130,18 +130,6 @@ static void hold_stream(void *open) {
     while (!__atomic_load_n((int *)open, __ATOMIC_ACQUIRE)) sched_yield();
 }
 
-static MPI_Comm on_stream(void *stream, MPIX_Stream *handle) {
-    MPI_Info info;
-    MPI_Comm comm;
-    MPI_Info_create(&info);
-    MPI_Info_set(info, "type", "cudaStream_t");
-    MPIX_Info_set_hex(info, "value", &stream, sizeof stream);
-    MPIX_Stream_create(info, handle);
-    MPIX_Stream_comm_create(WORLD, *handle, &comm);
-    MPI_Info_free(&info);
-    return comm;
-}
-
 /* The data is put in place, passed round, summed and fetched on a stream that stands still until
  * every call has returned. The receives have room for more than comes. */
 static void enqueued_round(void *stream, MPI_Comm comm, enum kind kind, MPI_Datatype type, int count) {
@@ -184,15 +172,15 @@ static void streams(void) {
     MPI_Request requests[2];
     start_cuda();
     CU(cuStreamCreate, &stream, 1);
-    MPI_Comm comm = on_stream(stream, &handle);
+    MPI_Comm comm = communicator_on(stream, &handle);
     MPI_Type_indexed(2, (int[]){1, 3}, (int[]){0, 2}, MPI_INT, &irregular);
     MPI_Type_commit(&irregular);
-    for (enum kind kind = 0; kind < HOST; kind++) enqueued_round(stream, comm, kind, MPI_INT, 1001);
+    for (enum kind kind = 0; kind < PINNED; kind++) enqueued_round(stream, comm, kind, MPI_INT, 1001);
     enqueued_round(stream, comm, DEVICE, MPI_INT, 1200001);
     enqueued_round(stream, comm, DEVICE, irregular, 20001);
 
-    /* A wait on the host serves too. */
-    char *out = allocate(DEVICE, 8), *in = allocate(DEVICE, 8);
+    /* Host memory and a wait on the host serve too. */
+    char *out = allocate(rank ? DEVICE : HOST, 8), *in = allocate(DEVICE, 8);
     copy(out, "message", 8);
     MPIX_Irecv_enqueue(in, 8, MPI_CHAR, PREVIOUS, 0, comm, &requests[0]);
     MPIX_Isend_enqueue(out, 8, MPI_CHAR, NEXT, 0, comm, &requests[1]);
