@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import Literal
 
 import jobs
+import machines
+from machines import Machine
 from mpich_suite import build, entries, verdict
 from mpich_suite.entries import Entry
-from mpich_suite.toolchains import TOOLCHAINS, Toolchain
+from mpich_suite.toolchains import TOOLCHAINS, Toolchain, emulated
 
 DEFAULT_DIRECTORIES = "attr coll comm datatype errhan group info init pt2pt topo"
 LINES_SHOWN = 8
@@ -49,6 +51,8 @@ class Runner:
     toolchain: Toolchain
     # Where another MPI's Fortran and C++ libraries are, if they are to run on top of Cohort's.
     languages: Path | None
+    # The machines that ranks take in turn, each with its build of the suite. Empty for this one.
+    mixed: dict[Machine, Path]
 
     def loader_settings(self) -> dict[str, str]:
         lib = self.prefix / "lib"
@@ -68,6 +72,13 @@ class Runner:
         ):
             sys.exit(f"{libraries}{entry.path} would not use the library in {self.languages}")
 
+    def ranks(self, entry: Entry) -> jobs.Command:
+        if not self.mixed:
+            return ["-n", str(entry.ranks), f"./{entry.program}", *entry.arguments]
+        builds = self.mixed.items()
+        commands = [it.command(tree / entry.path, *entry.arguments) for it, tree in builds]
+        return machines.in_turn(commands, entry.ranks)
+
     def launch(self, entry: Entry) -> jobs.Job:
         seconds = min(entry.seconds, self.longest_seconds or entry.seconds)
         env = {
@@ -75,9 +86,9 @@ class Runner:
             "MPIEXEC_TIMEOUT": str(seconds),
             **dict(pair.split("=", 1) for pair in entry.environment),
         }
-        launcher = [f"{self.prefix}/bin/mpiexec", "-n", str(entry.ranks), *entry.launcher_arguments]
+        launcher = [f"{self.prefix}/bin/mpiexec", *entry.launcher_arguments]
         launcher += ["-no-substitute"] if self.languages else []
-        command = [*launcher, f"./{entry.program}", *entry.arguments]
+        command = [*launcher, *self.ranks(entry)]
         # Tests write files of fixed names, and spawn their neighbours by relative path.
         with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
             for file in (self.tree / entry.directory).iterdir():
@@ -142,6 +153,7 @@ def parse_options() -> argparse.Namespace:
     add(
         "--languages", type=Path, metavar="LIB", help="use MPICH's Fortran and C++ libraries in LIB"
     )
+    add("--machines", nargs="+", type=Machine, default=[], help="ranks take these in turn")
     add("--list", action="store_true", help="print the entries and run nothing")
     add("--build-only", action="store_true", help="build the entries and run nothing")
     add("--prefix", default=jobs.COHORT, help="the MPI to test (default target/prefix)")
@@ -165,17 +177,23 @@ def main() -> int:
     tree = build.configure(toolchain)
     listed = entries.load(tree, toolchain.counts, toolchain.lists)
     excluded = {} if options.excluded else entries.exclusions(listed, partly=toolchain.partial)
+    if options.machines and not options.excluded:
+        excluded |= entries.exclusions(listed, entries.UNIFORM_ONLY)
     selected = select(listed, options.directories, options.filter)
     if options.list:
         print(*selected, sep="\n")
         return 0
 
-    runner = Runner(tree, prefix, options.timeout, options.failures, toolchain, options.languages)
+    mixed = {it: tree if it.is_native else build.configure(emulated(it)) for it in options.machines}
+    runner = Runner(
+        tree, prefix, options.timeout, options.failures, toolchain, options.languages, mixed
+    )
     programs = defaultdict(set)
     for entry in listed:
         programs[entry.directory].add(entry.program)
     for directory in dict.fromkeys(entry.directory for entry in selected):
-        build.build(tree / directory, programs[directory], toolchain.partial)
+        for built in {tree, *mixed.values()}:
+            build.build(built / directory, programs[directory], toolchain.partial)
     if options.build_only:
         return 0
     runner.check_library(next(filter(runner.is_built, selected), selected[0]))

@@ -28,8 +28,9 @@ class Machine:
         return jobs.installed(jobs.COHORT if self.is_native else jobs.ROOT / target)
 
     def command(self, program: str | Path, *arguments: str | Path) -> jobs.Command:
-        emulator = [] if self.is_native else [f"qemu-{self.name}", "-L", f"/usr/{self.triplet}"]
-        return [*emulator, program, *arguments]
+        # The loader stops at a library of another byte order, which the path may lead it to.
+        emulator = [f"qemu-{self.name}", "-L", f"/usr/{self.triplet}", "-U", "LD_LIBRARY_PATH"]
+        return [*([] if self.is_native else emulator), program, *arguments]
 
     def compile(self, wrapper: str, compiler: str, *arguments: str | Path) -> None:
         """Runs one of its prefix's own wrappers."""

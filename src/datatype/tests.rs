@@ -186,12 +186,7 @@ proptest! {
     fn twins_convert_whatever_the_cuts(plan in plans(), count in counts(), cuts in vec(any::<Index>(), 0..9), code in 0..3_u8) {
         let foreign = Representation::from_code(code);
         let arrays = Array::new(&plan, count, 6).zip(Array::new(&plan, count, 1 << 40));
-        let Some((from, to)) = arrays.filter(|(from, _)| !from.buffer.is_empty()) else { return Ok(()) };
-        let twin = |Array { buffer, .. }: &Array| {
-            let datatype = buffer.datatype().packed_in(foreign);
-            // SAFETY: the layout is the same.
-            unsafe { Buffer::new(buffer.base(), buffer.len() / datatype.size(), datatype) }
-        };
+        let Some((from, to)) = arrays else { return Ok(()) };
         let convert = |from_side, input: &[u8], to_side| {
             let mut output = input.to_vec();
             from.buffer.datatype().convert(0, (from_side, input), (to_side, &mut output)).unwrap();
@@ -201,9 +196,9 @@ proptest! {
         let expected = to.after_unpacking(0, &convert(foreign, &stream, Representation::NATIVE));
         for piece in pieces(stream.len(), &cuts) {
             let mut out = vec![0; piece.len()];
-            twin(&from).pack(piece.start, &mut out);
+            from.buffer.packed_in(foreign).pack(piece.start, &mut out);
             prop_assert_eq!(&out, &stream[piece.clone()]);
-            twin(&to).unpack(piece.start, &out);
+            to.buffer.packed_in(foreign).unpack(piece.start, &out);
         }
         prop_assert!(expected.is_none_or(|expected| to.memory == expected));
     }

@@ -83,11 +83,22 @@ impl Buffer {
         self.datatype().converts()
     }
 
+    /// The same memory, packed in a machine's `representation`.
+    pub fn packed_in(&self, representation: Representation) -> Self {
+        let datatype = self.datatype.as_ref().map(|ours| ours.packed_in(representation).clone());
+        Self { datatype, ..*self }
+    }
+
+    /// [`Self::run`], as if it did not convert.
+    #[inline(always)]
+    pub fn original_run(&self) -> Option<*mut u8> {
+        self.run().or_else(|| self.converts().then(|| self.original().run())?)
+    }
+
     /// The same memory with the original of its twin.
     fn original(&self) -> Self {
         let Kin::Twin(_, original) = &self.datatype().kin else { unreachable!("it converts") };
-        // SAFETY: the layout is the same.
-        unsafe { Self::new(self.base(), self.len() / original.size(), original) }.on(self.gpu())
+        Self { datatype: Some(original.clone()), ..*self }
     }
 
     /// # Safety

@@ -19,7 +19,7 @@ pub struct Far {
     key: Key,
     rank: u32,
     process: Process,
-    representation: Representation,
+    pub(super) representation: Representation,
 }
 
 impl Far {
@@ -30,7 +30,8 @@ impl Far {
     /// Data travels in the target's representation, so the target converts nothing.
     #[inline(never)]
     pub fn perform(&self, access: &Access) -> Result {
-        let [given, wanted] = &[access.given, access.wanted].map(|buffer| self.converting(buffer));
+        let [given, wanted] =
+            &[access.given, access.wanted].map(|buffer| buffer.packed_in(self.representation));
         let packed_in = |operation: &Operation| operation.packed_in(self.representation);
         let operation = access.operation.map(packed_in);
         let access = Access { given, wanted, operation: operation.as_ref(), ..*access };
@@ -41,15 +42,6 @@ impl Far {
             let frame = Frame::Order(self.key, piece.order);
             self.send(frame, Some(sent), piece.order.body_len(), |body| piece.write_body(body))
         })
-    }
-
-    fn converting(&self, buffer: &Buffer) -> Buffer {
-        let datatype = buffer.datatype().packed_in(self.representation);
-        match datatype.converts() {
-            // SAFETY: the layout is the same.
-            true => unsafe { Buffer::new(buffer.base(), buffer.len() / datatype.size(), datatype) },
-            false => buffer.clone(),
-        }
     }
 
     fn sent(&self, address: usize, wanted: Option<(Buffer, Range<usize>)>) -> Sent {

@@ -15,7 +15,7 @@ use super::ledger::Completion;
 use super::near::Near;
 use super::order::PIECE;
 use super::segment::Part;
-use crate::datatype::{Buffer, Datatype, Run};
+use crate::datatype::{Buffer, Datatype, Representation, Run};
 use crate::error::Result;
 use crate::{ensure, fail};
 
@@ -55,6 +55,11 @@ impl Target {
     #[inline(always)]
     pub(super) fn far(&self) -> Option<&Far> {
         if let Reach::Far(far) = &self.reach { Some(far) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn representation(&self) -> Representation {
+        self.far().map_or(Representation::NATIVE, |far| far.representation)
     }
 
     /// The answers that are still to come from it.

@@ -1,5 +1,6 @@
 /* Checks for programs that run one named scenario. */
 
+#pragma once
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

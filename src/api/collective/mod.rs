@@ -36,7 +36,7 @@ fn in_place(address: Address, comm: &Comm) -> bool {
 fn ensure_apart(send: &Buffer, receive: &Buffer) -> Result {
     let same = !send.is_empty()
         && !receive.is_empty()
-        && send.run().is_some_and(|start| receive.run() == Some(start));
+        && send.original_run().is_some_and(|start| receive.original_run() == Some(start));
     ensure!(!same, Buffer, "sendbuf and recvbuf are the same: pass MPI_IN_PLACE for that");
     Ok(())
 }

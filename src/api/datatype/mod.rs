@@ -5,6 +5,7 @@ pub mod construct;
 pub mod decode;
 pub mod matching;
 pub mod pack;
+pub mod scaling;
 pub mod status;
 
 use std::ffi::{CStr, c_int};

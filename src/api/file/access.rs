@@ -1,8 +1,8 @@
 //! Reading and writing. Every call is [`transfer`], with its own direction, start and company.
 
-use super::scaling::in_file;
 use crate::api::abi::Abi;
 use crate::api::args::{Address, Count, Decode, Name, StatusOut, TypeArg, buffer};
+use crate::api::datatype::scaling::in_file;
 use crate::api::form::{Blocking, Ending, Nonblocking, Reporting};
 use crate::api::kinds::File;
 use crate::datatype::{Buffer, Measure};

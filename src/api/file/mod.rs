@@ -4,7 +4,6 @@ pub mod access;
 pub mod handlers;
 pub mod pointer;
 pub mod representation;
-mod scaling;
 pub mod view;
 
 use std::ffi::{CStr, c_int};

@@ -2,11 +2,11 @@
 
 use std::ffi::CStr;
 
-use super::scaling::in_file;
 use super::{file_set_info, in_bytes};
 use crate::api::abi::Abi;
 use crate::api::args::{HandleOut, Out, TextOut, TypeArg};
 use crate::api::datatype::decode::handle_for;
+use crate::api::datatype::scaling::in_file;
 use crate::api::info::Hints;
 use crate::api::kinds::{Datatype, File};
 use crate::constant;

@@ -6,8 +6,9 @@
 use super::Win;
 use crate::api::abi::Abi;
 use crate::api::args::{Address, Arg, Count, Peer, TypeArg, buffer};
+use crate::api::datatype::scaling::on_machine;
 use crate::api::form::Form;
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Representation};
 use crate::ensure;
 use crate::error::Result;
 use crate::p2p::Status;
@@ -69,6 +70,10 @@ impl<'call, A: Abi> Place<'call, A> {
         let datatype = self.datatype.for_count(count)?;
         let Some(rank) = self.win.rank(self.rank)? else { return Ok(()) };
         let target = self.win.window.accessible(rank)?;
+        let datatype = match target.representation() {
+            Representation::NATIVE => datatype,
+            machine => &on_machine::<A>(datatype, machine)?,
+        };
         let base = target.locate(self.displacement, count, datatype)?;
         // SAFETY: the program has exposed these bytes, and the target knows whose they are.
         let place = unsafe { Buffer::new(base, count, datatype) };

@@ -21,8 +21,8 @@ struct type { const char *name; MPI_Datatype handle; int extent, members; struct
     {#handle, handle, sizeof(struct { T value; int at; }), 2, \
      {{class, sizeof(T), external}, {INTEGER, 4, 4, offsetof(struct { T value; int at; }, at)}}}
 
-/* The first few have one of each width, and are tried at length. */
-enum { LONG_TYPES = 5 };
+/* The first few have one of each width, and are tried at a length past the eager limit that the runner sets. */
+enum { LONG_TYPES = 5, LONG_BYTES = 70000 };
 static const struct type types[] = {
     ONE(MPI_DOUBLE, REAL, 8), PAIR(MPI_LONG_DOUBLE_INT, LONG_DOUBLE, long double, 16),
     TWO(MPI_C_LONG_DOUBLE_COMPLEX, LONG_DOUBLE, 16), PAIR(MPI_SHORT_INT, INTEGER, short, 2),
@@ -162,7 +162,7 @@ static inline void expect(const char *what, char *memory, struct array array, in
 /* Calls `try` for each type, short and long, plain and in items. */
 static inline void each_array(MPI_Comm comm, void (*try)(MPI_Comm, struct array)) {
     EACH_TYPE(type) {
-        int counts[] = {3, 100000 / type->member[0].size};
+        int counts[] = {3, LONG_BYTES / (type->member[0].size + type->member[1].size)};
         for (int i = 0; i < (type < types + LONG_TYPES ? 2 : 1); i++) {
             struct array array = items(type, counts[i], rank % 2);
             try(comm, plain(type, counts[i]));

@@ -1,12 +1,12 @@
 /* Scenarios for ranks on unlike machines. They also hold where all are alike. */
 
+/* Each builds on those before it. */
 #include "data.h"
-
-#include "messages.h"
-
-#include "collectives.h"
 #include "numbers.h"
+#include "messages.h"
+#include "collectives.h"
 #include "windows.h"
+#include "devices.h"
 
 /* What follows the scenario's name. */
 static char **arguments;
@@ -98,7 +98,7 @@ int main(int argc, char **argv) {
     const struct scenario scenarios[] = {
         SCENARIO(messages), SCENARIO(collectives), SCENARIO(sharing), SCENARIO(spawn),
         SCENARIO(spawned),  SCENARIO(connect),     SCENARIO(files),   SCENARIO(windows),
-        SCENARIO(external32), SCENARIO(long_double),
+        SCENARIO(external32), SCENARIO(long_double), SCENARIO(devices),
     };
     return run_scenario(argv, MPI_THREAD_SINGLE, scenarios);
 }

@@ -1,7 +1,7 @@
-//! How a type lies in a file whose representation has other sizes.
+//! How a type lies where its basic types have other extents: in a file, or on an unlike machine.
 //!
 //! Displacements that count elements scale with them, and those in bytes do not. Only a type's
-//! recipe tells which are which, so the type is made again from plain bytes of the file's sizes.
+//! recipe tells which are which, so the type is made again from basic types of those extents.
 
 use std::ffi::c_int;
 
@@ -9,28 +9,43 @@ use rustc_hash::FxHashMap;
 
 use crate::api::abi::{Abi, CEnum};
 use crate::api::datatype::array::partition;
-use crate::datatype::{Block, Combiner, Datatype, Measure, Order, Recipe, Slice};
+use crate::datatype::{
+    Block, Combiner, Datatype, Kind, Measure, Order, Recipe, Representation, Scalar, Slice,
+};
 use crate::error::Result;
 use crate::io::Datarep;
 use crate::sync::Shared;
 
-pub(super) fn in_file<A: Abi>(
-    datatype: &Shared<Datatype>,
-    datarep: Datarep,
-) -> Result<Shared<Datatype>> {
+pub fn in_file<A: Abi>(datatype: &Shared<Datatype>, datarep: Datarep) -> Result<Shared<Datatype>> {
+    let bytes = |size| Ok(Shared::new(Datatype::byte().contiguous(size)?));
     match datarep {
         Datarep::Native | Datarep::Internal => Ok(datatype.clone()),
         Datarep::External32 => {
-            remake::<A>(datatype, &|basic| Ok(basic.measure(Measure::External32Bytes)))
+            remake::<A>(datatype, &|basic| bytes(basic.measure(Measure::External32Bytes)))
         }
-        Datarep::Registered(registered) => remake::<A>(datatype, &registered.extent),
+        Datarep::Registered(registered) => {
+            remake::<A>(datatype, &|basic| bytes((registered.extent)(basic)?))
+        }
     }
+}
+
+/// Only `MPI_LONG_DOUBLE_INT` differs in extent between machines.
+#[cold]
+pub fn on_machine<A: Abi>(
+    datatype: &Shared<Datatype>,
+    machine: Representation,
+) -> Result<Shared<Datatype>> {
+    let Some(pair @ Kind::Pair(value @ Scalar::LongDouble, _)) = datatype.kind() else {
+        return Ok(datatype.clone());
+    };
+    let extent = pair.size().next_multiple_of(machine.alignment(value)) as isize;
+    remake::<A>(datatype, &|basic| Ok(Shared::new(basic.resized(0, extent)?)))
 }
 
 /// Makes each part once, and keeps its own stack, since types may be very deep.
 fn remake<A: Abi>(
     root: &Shared<Datatype>,
-    size_of: &dyn Fn(&Shared<Datatype>) -> Result<usize>,
+    remake_basic: &dyn Fn(&Shared<Datatype>) -> Result<Shared<Datatype>>,
 ) -> Result<Shared<Datatype>> {
     let key = |datatype: &Shared<Datatype>| std::ptr::from_ref::<Datatype>(datatype);
     let (mut made, mut stack) = (FxHashMap::<_, Shared<Datatype>>::default(), vec![root]);
@@ -45,7 +60,7 @@ fn remake<A: Abi>(
         let remade = match recipe {
             Some(recipe) => Shared::new(follow::<A>(recipe, &parts)?),
             None if datatype.size() == 0 => datatype.clone(),
-            None => Shared::new(Datatype::byte().contiguous(size_of(datatype)?)?),
+            None => remake_basic(datatype)?,
         };
         made.insert(key(datatype), remade);
     }
