@@ -59,12 +59,11 @@ impl Packed {
 
     /// They must have been filled.
     pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the operation has the memory to itself. Only an empty buffer may be null.
         if self.len == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts(self.start, self.len) }
+            return &[];
         }
+        // SAFETY: the operation has the memory to itself, and only an empty buffer may be null.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }
 
     /// Needs [`Self::from_bytes`].
