@@ -19,8 +19,11 @@ SECONDS = 600
 ON_VERBS = {"COHORT_NODES": "2", "COHORT_NETWORK": "verbs"}
 # What nodes.c's `remapped` moves, in packets of the device's MTU.
 REMAPPED_PACKETS = 4 * (3 << 20) // 4096
-# Root may otherwise lock any amount.
-WITH_LOW_LIMIT = ["setpriv", "--bounding-set=-ipc_lock", "prlimit", "--memlock=262144"]
+
+
+def locking(kibibytes: int) -> jobs.Command:
+    """Limits locked memory, even for root."""
+    return ["setpriv", "--bounding-set=-ipc_lock", "prlimit", f"--memlock={kibibytes << 10}"]
 
 
 def counter(name: str) -> int:
@@ -73,7 +76,8 @@ def in_guest(suite: list[str]) -> int:
     results = [
         check_carrier("verbs are the default", True, {"COHORT_NODES": "2"}),
         check_carrier("TCP can be forced", False, {**ON_VERBS, "COHORT_NETWORK": "tcp"}),
-        check_carrier("little locked memory", True, ON_VERBS, 1, WITH_LOW_LIMIT),
+        check_carrier("little locked memory", True, ON_VERBS, 1, locking(256)),
+        check_carrier("too little for verbs", False, {"COHORT_NODES": "2"}, 3, locking(16)),
         check("random messages", "3 random_messages 1 12", env={**ON_VERBS, "COHORT_NODES": "3"}),
         check("sleeping and waking", "2 pressure sleeping"),
         check("a dead peer is named", "2 nodes hang_up", names_peer),
