@@ -24,7 +24,10 @@ fn on_two_hosts(script: &str) -> Command {
         there='ip netns exec there'
         ip link add name a type veth peer name b netns there
         for end in 'ip link set dev a' "$there ip link set dev b"; do $end up; done
-        for host in '' "$there"; do $host ip link set lo up; done
+        for host in '' "$there"; do
+            $host ip link set lo up
+            until $host ip link show | grep -q 'state UP'; do sleep 0.1; done
+        done
     "#;
     let mut shell = command(root().join("tests/with-tools"));
     shell.args(["unshare", "--map-root-user", "--net", "--mount", "sh", "-ec"]);
@@ -42,6 +45,12 @@ const INTERLEAVED_NODES: [&str; 3] =
 #[test]
 fn one_node_opens_no_ip_socket() {
     job("nodes", 2).arg("neighbours").run().succeeds().prints_lines(&["0 with 0", "1 with 0"]);
+}
+
+#[test]
+fn an_unknown_network_is_refused() {
+    let outcome = job("nodes", 2).arg("neighbours").env("COHORT_NETWORK", "smoke").run();
+    outcome.fails().complains("none of auto, tcp, verbs");
 }
 
 #[test]

@@ -44,6 +44,11 @@ static void by_socket(int sender, int bytes, int count) {
 static void by_mpi(int sender, int bytes, int count) {
     MPI_Request requests[WINDOW];
     MPI_Status statuses[WINDOW];
+    if (count == 1) {
+        if (rank == sender) MPI_Send(buffer, bytes, MPI_BYTE, !rank, 0, MPI_COMM_WORLD);
+        else MPI_Recv(buffer, bytes, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, statuses);
+        return;
+    }
     for (int message = 0; message < count; message++) {
         if (rank == sender) MPI_Isend(buffer, bytes, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, &requests[message]);
         else MPI_Irecv(buffer, bytes, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, &requests[message]);

@@ -90,5 +90,12 @@ pub fn entries() -> Vec<Entry> {
 
 /// Whether every frame that has left us is where its receiver's next look will find it.
 pub fn is_settled() -> bool {
-    lanes().all(|lane| lane.engine.lock().transport.far.as_ref().is_none_or(|far| far.is_settled()))
+    lanes().all(|lane| {
+        lane.engine
+            .lock()
+            .transport
+            .far
+            .as_ref()
+            .is_none_or(|far| far.is_settled() && !far.has_failure())
+    })
 }

@@ -110,8 +110,14 @@ impl Sockets {
         self.peers.values().all(|state| match state {
             State::Linked(link) => link.inlet.has_farewell || link.is_settled(),
             State::Calling => false,
-            // Any other loss is about to end the job.
-            State::Lost(reason) => reason == ENDED,
+            State::Lost(_) => true,
+        })
+    }
+
+    /// Whether a rank of our job is lost in a way that is about to end the job.
+    pub fn has_failure(&self) -> bool {
+        self.peers.iter().any(|(&peer, state)| {
+            !is_foreign(peer) && matches!(state, State::Lost(reason) if reason != ENDED)
         })
     }
 
