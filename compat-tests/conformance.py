@@ -57,8 +57,9 @@ class Runner:
     def loader_settings(self) -> dict[str, str]:
         lib = self.prefix / "lib"
         if self.languages:
-            return {"LD_LIBRARY_PATH": str(self.languages), "LD_PRELOAD": f"{lib}/libmpi.so.12"}
-        return {"LD_LIBRARY_PATH": os.pathsep.join(map(str, [lib, *self.toolchain.library_path]))}
+            path = build.library_path([self.languages, *self.toolchain.library_path])
+            return {**path, "LD_PRELOAD": f"{lib}/libmpi.so.12"}
+        return build.library_path([lib, *self.toolchain.library_path])
 
     def check_library(self, entry: Entry) -> None:
         """Asks the loader which MPI it gives a test program."""
@@ -101,7 +102,10 @@ class Runner:
 
     def test(self, entry: Entry) -> Result:
         if not self.is_built(entry):
-            return Result(entry, "skipped", "does not compile against this MPI")
+            if self.toolchain.partial:
+                return Result(entry, "skipped", "does not compile against this MPI")
+            log = (self.tree / entry.directory / "build.log").read_text()
+            return Result(entry, "failed", "does not compile", log)
         with jobs.locked(build.CACHE / "heavy.lock") if entry.heavy else nullcontext():
             if entry.gigabytes > free_gigabytes():
                 return Result(entry, "skipped", f"needs {entry.gigabytes} GB of free memory")

@@ -31,3 +31,15 @@ $(FORTRAN)/%/library.so: $(BUILD)/libfortran_%.a $(FORTRAN)/%/modules.o fortran/
 	$(FC) -shared -o $@ -Wl,-soname,$(SONAME),-rpath,'$$ORIGIN',--enable-new-dtags \
 	    -Wl,--version-script=fortran/exports.map,--gc-sections,--as-needed,--strip-debug,-z,defs \
 	    -Wl,--whole-archive $< -Wl,--no-whole-archive $(filter %.o %.so,$^)
+
+.PHONY: conformance-languages bench-fortran
+
+conformance-languages:
+	tests/with-tools $(MAKE) all
+	tests/with-tools compat-tests/conformance.py --against cohort f77 f90 f08 errors $(ARGS)
+	tests/with-tools compat-tests/conformance.py --against debian-mpich f77 f90 f08 cxx errors $(ARGS)
+
+bench-fortran: all
+	target/prefix/bin/mpicc -O2 -c -o target/round-trip.o benches/fortran/round_trip.c
+	target/prefix/bin/mpifort -O2 -o target/round-trip target/round-trip.o benches/fortran/interfaces.f90
+	target/prefix/bin/mpiexec -n 2 -bind-to core target/round-trip

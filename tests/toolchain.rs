@@ -38,7 +38,8 @@ impl Project {
             .env("MPIEXEC_TIMEOUT", "120")
             .env_remove("MAKEFLAGS")
             .env_remove("CC")
-            .env_remove("CXX");
+            .env_remove("CXX")
+            .env_remove("FC");
         shell
     }
 
@@ -81,14 +82,14 @@ fn the_wrappers_work_wherever_the_prefix_is_moved() {
 fn cmake_finds_it() {
     let project = Project::new("moved prefix");
     project.run("cmake -B build . && make -C build all test");
-    project.runs(&["build/pi", "build/size"]);
+    project.runs(&["build/pi", "build/size", "build/ranks"]);
 }
 
 #[test]
 fn meson_finds_it() {
     let project = Project::new("moved prefix");
     project.run("meson setup build && ninja -C build");
-    project.runs(&["build/pi", "build/size"]);
+    project.runs(&["build/pi", "build/size", "build/ranks"]);
 }
 
 #[test]
@@ -105,6 +106,8 @@ fn pkg_config_finds_it_under_each_name() {
         project.run(&format!("cc pi.c -o pi $(pkg-config --cflags --libs {name})"));
         project.runs(&["./pi"]);
     }
+    project.run("gfortran ranks.f90 -o ranks $(pkg-config --cflags --libs mpi-fort)");
+    project.runs(&["./ranks"]);
 }
 
 #[test]

@@ -27,6 +27,12 @@ SUPPORT_LIBRARIES = ["dtpools", "util"]
 SUPPORT_FLAGS = "CFLAGS=-O2"
 
 
+def library_path(directories: list[Path]) -> dict[str, str]:
+    """The inherited path stays behind these, since gfortran's runtime may be on it."""
+    inherited = filter(None, [os.environ.get("LD_LIBRARY_PATH")])
+    return {"LD_LIBRARY_PATH": os.pathsep.join([*map(str, directories), *inherited])}
+
+
 def configure(toolchain: Toolchain) -> Path:
     """Returns the configured build tree, in which only the support libraries need exist."""
     options = [*CONFIGURE, *toolchain.options]
@@ -42,7 +48,7 @@ def configure(toolchain: Toolchain) -> Path:
             print(f"Configuring the suite in {tree}", file=sys.stderr)
             shutil.rmtree(tree, ignore_errors=True)
             tree.mkdir()
-            env = {"LD_LIBRARY_PATH": os.pathsep.join(map(str, toolchain.library_path))}
+            env = library_path(toolchain.library_path)
             jobs.prepare([SOURCE / "configure", *options], env, tree)
             for library in SUPPORT_LIBRARIES:
                 jobs.prepare([*MAKE, SUPPORT_FLAGS], cwd=tree / library)
@@ -53,10 +59,12 @@ def configure(toolchain: Toolchain) -> Path:
 def build(directory: Path, programs: Iterable[str], partly: bool) -> None:
     """Builds `programs` and the rest of their directory, since some of them spawn others.
 
-    With `partly`, those that do not compile are left out.
+    `build.log` there tells of those that do not compile. With `partly`, they are not tried again.
     """
     with jobs.locked(directory / "build.lock"):
         if not (directory / "ready").exists():
             print(f"Building {directory}", file=sys.stderr)
-            jobs.prepare([*MAKE, *["-i"] * partly, "all-am", *programs], cwd=directory)
-            (directory / "ready").touch()
+            job = jobs.run([*MAKE, "-k", "all-am", *programs], 1800, {}, directory)
+            (directory / "build.log").write_text(job.output)
+            if partly or not job.failure():
+                (directory / "ready").touch()

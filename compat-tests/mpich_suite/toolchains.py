@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import jobs
@@ -92,7 +92,7 @@ def emulated(machine: Machine) -> Toolchain:
 def cohort(prefix: Path) -> Toolchain:
     options = ["--disable-cxx", f"--with-mpi={prefix}", "FFLAGS=", "FCFLAGS="]
     headers = sorted((prefix / "include").iterdir())
-    return Toolchain(options, headers, counts=FORTRAN_COUNTS | {"errors": 104})
+    return Toolchain(options, headers, counts=FORTRAN_COUNTS | {"f90": 122, "errors": 100})
 
 
 def cuda(prefix: Path) -> Toolchain:
@@ -112,8 +112,14 @@ def _debian(name: str, libraries: str, counts: dict[str, int]) -> Toolchain:
 
 
 def debian_mpich(_cohort: Path) -> Toolchain:
-    counts = FORTRAN_COUNTS | {"cxx": 85, "errors": 108}
+    counts = FORTRAN_COUNTS | {"cxx": 85, "errors": 107}
     return _debian("mpich", "-lmpichcxx -lmpichfort -lmpich", counts)
+
+
+def debian_openmpi(_cohort: Path) -> Toolchain:
+    libraries = "-lmpi_usempif08 -lmpi_usempi_ignore_tkr -lmpi_mpifh -lmpi"
+    toolchain = _debian("openmpi", libraries, {})
+    return replace(toolchain, options=[*toolchain.options, "--disable-cxx"])
 
 
 TOOLCHAINS: dict[str, Callable[[Path], Toolchain]] = {
@@ -123,4 +129,5 @@ TOOLCHAINS: dict[str, Callable[[Path], Toolchain]] = {
     "cohort": cohort,
     "cuda": cuda,
     "debian-mpich": debian_mpich,
+    "debian-openmpi": debian_openmpi,
 }

@@ -1,11 +1,13 @@
 //! A user's buffer, seen as a stream of packed bytes.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::copy::{Ends, Turns};
 use super::device::Residence;
 use super::nest::{Body, Nest};
 use super::{Datatype, Measure};
+use crate::error::Result;
 use crate::sync::Shared;
 
 /// What is staged at a time between two layouts. It leaves room in the first cache for both.
@@ -102,6 +104,16 @@ impl Buffer {
     #[inline(always)]
     pub unsafe fn shifted(&self, offset: isize) -> Self {
         Self { start: self.start.wrapping_offset(offset), ..self.clone() }
+    }
+
+    /// These packed bytes, as a buffer that converts nothing.
+    #[cold]
+    pub fn slice(&self, bytes: Range<usize>) -> Result<Self> {
+        assert!(bytes.end <= self.len, "access past a buffer's end");
+        let plain = Datatype::byte().contiguous(bytes.len())?;
+        let placed = Shared::new(plain.within(self.datatype(), bytes.start as isize)?);
+        // SAFETY: the bytes are among this buffer's.
+        Ok(unsafe { Self::new(self.base(), 1, &placed) })
     }
 
     pub fn datatype(&self) -> &Shared<Datatype> {

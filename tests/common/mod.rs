@@ -20,9 +20,10 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// `make` in the repository, apart from any `make` that is running the tests.
+/// `make` in the repository with gfortran at hand, apart from any `make` that is running the tests.
 pub fn make() -> Command {
-    let mut make = Command::new("make");
+    let mut make = Command::new(root().join("tests/with-tools"));
+    make.arg("make");
     make.current_dir(root()).env_remove("MAKEFLAGS").env_remove("CARGO_MAKEFLAGS");
     make
 }

@@ -46,5 +46,18 @@ shim! {
     Mpich, MPI_Status_f2f08 (raw(from), raw(to)) []
 }
 
+export! {
+    for kind in "comm, datatype, errhandler, group, info, message, op, request, session, win";
+    ["__mpi_f08_types_MOD_mpi_\\kind\\()_c2f", "__mpi_f08_types_MOD_mpi_\\kind\\()_f2c"]
+    fn(handle: c_int) -> c_int {
+        handle
+    }
+}
+
+// 4.0 had these before the standard named them.
+shim!(["mpi_delete_error_class_f08_"] Mpich, MPI_Remove_error_class (int(errorclass)) []);
+shim!(["mpi_delete_error_code_f08_"] Mpich, MPI_Remove_error_code (int(errorcode)) []);
+shim!(["mpi_delete_error_string_f08_"] Mpich, MPI_Remove_error_string (int(errorcode)) []);
+
 // Programs in C call this so that MPICH finds its sentinels, which need no finding here.
 export!(["mpirinitf_"] fn() {});

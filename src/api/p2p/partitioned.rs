@@ -25,10 +25,12 @@ fn ends<A: Abi>(
     Tag(tag): Tag,
     comm: &Comm,
 ) -> Result<Ends> {
-    buf.contiguous()?;
     let count = count.get()?.saturating_mul(partitions);
     let buffer =
         buf.buffer(0, count, datatype.for_count(count)?.packed_in(comm.representation()))?;
+    if buffer.converts() {
+        buf.contiguous()?;
+    }
     Ok(Ends {
         channel: comm.channel.clone(),
         peer: destination(peer, comm)?,

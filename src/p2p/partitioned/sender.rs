@@ -116,8 +116,10 @@ impl Sender {
         });
         let mut port = runs.lock();
         for run in held.drain(..) {
-            let data = part(&ends.buffer, run.start * size..run.end * size);
-            let data = data.expect("a partition is whole elements");
+            let bytes = run.start * size..run.end * size;
+            // A partition is whole items, but an array section is only one.
+            let data =
+                part(&ends.buffer, bytes.clone()).map_or_else(|| ends.buffer.slice(bytes), Ok)?;
             let (tag, first) = (head_tag + u32::from(run.start > 0), run.start as u32);
             if port.send_at_once(peer, tag, first, &data) {
                 continue;
