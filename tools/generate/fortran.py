@@ -163,7 +163,9 @@ def f08_interfaces() -> str:
             lines.append(f"ABSTRACT INTERFACE; {binding.interface(binding.name)}; END INTERFACE\n")
     for entry in pympistandard.PREDEFINED_FUNCTIONS.values():
         for binding in f08_bindings(entry):
-            lines.append(f"INTERFACE; {binding.interface(binding.name)}; END INTERFACE\n")
+            # The standard gives one of them an intent that its abstract interface lacks.
+            interface = binding.interface(binding.name).replace(", INTENT(OUT)", "")
+            lines.append(f"INTERFACE; {interface}; END INTERFACE\n")
     for entry in procedures():
         generics: dict[str, dict[str, Binding]] = {}
         bindings = f08_bindings(entry)

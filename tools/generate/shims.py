@@ -145,7 +145,7 @@ def rows(call: Signature) -> Iterator[str]:
         yield f"large{'_choice' * choice} {parts} {body}"
     elif NARROW.fullmatch(name):
         yield f"old {spellings} {body}"
-    elif "buffer_addr" in body:
+    elif "buffer_addr" in body or "argv" in body:
         yield f"old {spellings} {body.replace('raw(buffer_addr)', 'unwanted(buffer_addr)')}"
         yield f"new {parts} {body}"
     else:

@@ -62,12 +62,13 @@ fn addresses(sentinel: Sentinel) -> [Raw; 2] {
     }
 }
 
-/// `DESCRIBED` says that a buffer comes with its shape, as in `mpi_f08`.
-struct Mpich<const DESCRIBED: bool = false>;
+/// `F08` is for the calls that differ in `mpi_f08`, where a buffer comes with its shape.
+struct Mpich<const F08: bool = false>;
 
-impl<const DESCRIBED: bool> Abi for Mpich<DESCRIBED> {
+impl<const F08: bool> Abi for Mpich<F08> {
     const CART: c_int = 2;
     const GRAPH: c_int = 1;
+    const TRIMS_ARGUMENTS: bool = !F08;
 
     #[inline(always)]
     fn is_pointer(kind: Kind) -> bool {
@@ -105,7 +106,7 @@ impl<const DESCRIBED: bool> Abi for Mpich<DESCRIBED> {
     #[inline(always)]
     unsafe fn address(buffer: Raw) -> Raw {
         // SAFETY: passed on from the caller.
-        if DESCRIBED { unsafe { MPII_Fortran_address(buffer) } } else { buffer }
+        if F08 { unsafe { MPII_Fortran_address(buffer) } } else { buffer }
     }
 }
 
@@ -133,7 +134,7 @@ macro_rules! export_call {
         spelled!($lower $upper shim [] Mpich, $c $($row)*);
     };
     (new $parts:tt $c:ident $_profiled:ident $($row:tt)*) => {
-        f08!($parts ["_f08_"] shim () Mpich, $c $($row)*);
+        f08!($parts ["_f08_"] shim () Mpich<true>, $c $($row)*);
     };
     // MPICH 4.0 ends the names of large-count calls with `_large`.
     (large $parts:tt $c:ident $_profiled:ident $($row:tt)*) => {

@@ -41,6 +41,8 @@ pub enum Sentinel {
 pub trait Abi {
     const CART: c_int;
     const GRAPH: c_int;
+    /// Whether the arguments of a spawned command lose their leading blanks, as the standard asks.
+    const TRIMS_ARGUMENTS: bool = true;
 
     /// Whether C's handles of this kind are pointers, rather than Fortran's integers.
     fn is_pointer(kind: Kind) -> bool;

@@ -81,9 +81,10 @@ impl<T> Pass for List<T> {
 type Words = List<Made<u8>>;
 
 /// Every `step`th string from `first` on, up to a blank one.
-unsafe fn arguments(strings: Raw, length: u32, first: usize, step: usize) -> Words {
+unsafe fn arguments<A: Abi>(strings: Raw, length: u32, first: usize, step: usize) -> Words {
+    let trim = if A::TRIMS_ARGUMENTS { trimmed } else { without_padding };
     // SAFETY: the caller's array has a blank string.
-    let words = (first..).step_by(step).map(|at| trimmed(unsafe { element(strings, length, at) }));
+    let words = (first..).step_by(step).map(|at| trim(unsafe { element(strings, length, at) }));
     List::of(words.take_while(|word| !word.is_empty()).map(|word| Made::Array(terminated(word))))
 }
 
@@ -120,7 +121,7 @@ impl<A: Abi> Args<A> {
             return List::null();
         }
         // SAFETY: see `Args`.
-        unsafe { arguments(argv, length, 0, 1) }
+        unsafe { arguments::<A>(argv, length, 0, 1) }
     }
 
     /// A matrix with a row for each command.
@@ -130,6 +131,6 @@ impl<A: Abi> Args<A> {
         }
         let rows = count.max(0) as usize;
         // SAFETY: see `Args`.
-        List::of((0..rows).map(|row| unsafe { arguments(argvs, length, row, rows) }))
+        List::of((0..rows).map(|row| unsafe { arguments::<A>(argvs, length, row, rows) }))
     }
 }
