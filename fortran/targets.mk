@@ -41,5 +41,5 @@ conformance-languages:
 
 bench-fortran: all
 	target/prefix/bin/mpicc -O2 -c -o target/round-trip.o benches/fortran/round_trip.c
-	target/prefix/bin/mpifort -O2 -o target/round-trip target/round-trip.o benches/fortran/interfaces.f90
+	target/prefix/bin/mpifort -O2 -w -o target/round-trip target/round-trip.o benches/fortran/interfaces.f90
 	target/prefix/bin/mpiexec -n 2 -bind-to core target/round-trip

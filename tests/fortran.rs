@@ -28,15 +28,15 @@ fn peer(name: &str) -> PathBuf {
     outcome.stdout.trim_end().into()
 }
 
-/// Sets `$LIB`, and builds `mpif.h` and `module` from the bindings' test with Debian's MPI.
-fn built_with_debians(name: &str, libraries: &str) -> String {
+/// A script that builds the bindings' test with one of Debian's MPIs, as `mpif.h` and `module`.
+fn built_with_debians(name: &str, flags: &str) -> String {
     format!(
         r#"ROOT='{}'; LIB=$(echo "$ROOT"/usr/lib/*-linux-*)
         HEADERS=$(dirname "$(find "$ROOT" -type f -name mpi.h | grep {name} | head -1)")
         cc -c -I"$HEADERS" "$S/bindings.c" -o main.o
         build() {{
             gfortran -w -fallow-argument-mismatch -I"$HEADERS" -I"$(echo "$LIB"/fortran/*/{name})" \
-                main.o "$S/bindings.F90" "$@" -L"$LIB" -Wl,-rpath,"$LIB",--allow-shlib-undefined {libraries}
+                main.o "$S/bindings.F90" "$@" -L"$LIB" -Wl,-rpath,"$LIB",--allow-shlib-undefined {flags}
         }}
         build -o mpif.h; build -DMODULE -o module"#,
         peer(&format!("debian-{name}")).display()
@@ -71,13 +71,16 @@ fn arguments_are_converted_in_both_older_interfaces() {
 
 #[test]
 fn programs_built_with_mpich_run() {
-    let build = built_with_debians("mpich", "-lmpichfort -lmpich");
+    let build = built_with_debians("mpich", "-DLACKS_DECLARATIONS -lmpichfort -lmpich");
     passes(&format!("{build}; mpiexec -n 3 ./mpif.h; mpiexec -n 3 ./module"));
 }
 
 #[test]
 fn programs_built_with_open_mpi_run() {
-    let build = built_with_debians("openmpi", "-lmpi_usempi_ignore_tkr -lmpi_mpifh -lmpi");
+    let build = built_with_debians(
+        "openmpi",
+        "-DLACKS_MPI_4 -lmpi_usempi_ignore_tkr -lmpi_mpifh -l:libmpi.so.40",
+    );
     passes(&format!("{build}; mpiexec -n 3 ./mpif.h; mpiexec -n 3 ./module"));
 }
 

@@ -117,7 +117,7 @@ def debian_mpich(_cohort: Path) -> Toolchain:
 
 
 def debian_openmpi(_cohort: Path) -> Toolchain:
-    libraries = "-lmpi_usempif08 -lmpi_usempi_ignore_tkr -lmpi_mpifh -lmpi"
+    libraries = "-lmpi_usempif08 -lmpi_usempi_ignore_tkr -lmpi_mpifh -l:libmpi.so.40"
     toolchain = _debian("openmpi", libraries, {})
     return replace(toolchain, options=[*toolchain.options, "--disable-cxx"])
 

@@ -113,7 +113,7 @@ impl Buffer {
         let plain = Datatype::byte().contiguous(bytes.len())?;
         let placed = Shared::new(plain.within(self.datatype(), bytes.start as isize)?);
         // SAFETY: the bytes are among this buffer's.
-        Ok(unsafe { Self::new(self.base(), 1, &placed) })
+        Ok(unsafe { Self::new(self.base(), 1, &placed) }.on(self.gpu()))
     }
 
     pub fn datatype(&self) -> &Shared<Datatype> {
@@ -130,12 +130,6 @@ impl Buffer {
     pub fn pack(&self, offset: usize, out: &mut [u8]) {
         // SAFETY: `out` is writable.
         unsafe { self.transfer::<true>(offset, out.as_mut_ptr(), out.len()) }
-    }
-
-    pub fn to_vec(&self) -> Vec<u8> {
-        let mut packed = vec![0; self.len];
-        self.pack(0, &mut packed);
-        packed
     }
 
     /// Stores `data` from the stream's byte `offset` on.

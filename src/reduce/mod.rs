@@ -142,7 +142,14 @@ impl Reducer {
     pub fn unit(&self) -> usize {
         match &self.0 {
             Method::Builtin { unit, .. } | Method::Converting { unit, .. } => usize::from(*unit),
-            Method::User(user) => user.datatype.size().max(1),
+            Method::User(user) => (user.batch * user.datatype.size()).max(1),
+        }
+    }
+
+    /// Lets a user's function see `count` items in one call.
+    pub fn keep_together(&mut self, count: usize) {
+        if let Method::User(user) = &mut self.0 {
+            user.batch = count.max(1);
         }
     }
 

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::kernel::assign;
 use super::{Op, STAGED_BYTES};
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Packed};
 use crate::ensure;
 use crate::error::Result;
 use crate::handle::Id;
@@ -22,6 +22,8 @@ const LONGEST_CALL: usize = i32::MAX as usize;
 pub struct UserReducer {
     pub op: Shared<Op>,
     pub datatype: Shared<Datatype>,
+    /// The fewest items that the function is given at a time.
+    pub batch: usize,
     handle: Id,
 }
 
@@ -34,7 +36,7 @@ impl UserReducer {
             NoMem,
             "a user operation needs copies of an item that spreads over {spread} bytes"
         );
-        Ok(Self { op: op.clone(), datatype: datatype.clone(), handle })
+        Ok(Self { op: op.clone(), datatype: datatype.clone(), batch: 1, handle })
     }
 
     /// See [`super::Reducer::accumulate`]. An array section has a layout of its own.
@@ -42,11 +44,10 @@ impl UserReducer {
         if [input, inout].iter().all(|buffer| Shared::ptr_eq(buffer.datatype(), &self.datatype)) {
             return self.call(input.base(), inout.base(), inout.len() / self.datatype.size());
         }
-        let (left, mut right) = (input.to_vec(), inout.to_vec());
-        let out = right.as_mut_ptr();
+        let [left, right] = [input, inout].map(Packed::copy_of);
         // SAFETY: both hold that many bytes of whole items.
-        unsafe { self.combine(left.as_ptr(), out, out, left.len()) };
-        inout.unpack(0, &right);
+        unsafe { self.combine(left.at(0), right.at(0), right.at(0), left.len) };
+        right.deliver(inout);
     }
 
     /// `inout = input op inout`, on `count` items in the datatype's layout.
@@ -81,7 +82,8 @@ impl UserReducer {
 
     unsafe fn stage(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
         let (size, extent) = (self.datatype.size(), self.datatype.extent());
-        let items = (STAGED_BYTES / size.max(extent.unsigned_abs())).clamp(1, bytes / size);
+        let items =
+            (STAGED_BYTES / size.max(extent.unsigned_abs())).max(self.batch).min(bytes / size);
         let mut rooms = [(); 2].map(|()| Room::new(&self.datatype, items));
         let [input, inout] = rooms.each_mut().map(Room::base);
         for offset in (0..bytes).step_by(items * size) {

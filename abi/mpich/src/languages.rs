@@ -9,12 +9,18 @@ use cohort::api::extensions::languages;
 use cohort::api::kinds::{Comm, Datatype, Errhandler, Op, Request, Win};
 use cohort::export_private;
 
-use crate::Mpich;
+use crate::{Mpich, data};
 
 #[unsafe(no_mangle)]
 static MPIR_fortran_true: AtomicI32 = AtomicI32::new(1);
 #[unsafe(no_mangle)]
 static MPIR_fortran_false: AtomicI32 = AtomicI32::new(0);
+
+// MPICH 4.0's `mpi_f08` finds C's sentinels here.
+#[unsafe(no_mangle)]
+static MPIR_C_MPI_UNWEIGHTED: &c_int = data::MPI_UNWEIGHTED;
+#[unsafe(no_mangle)]
+static MPIR_C_MPI_WEIGHTS_EMPTY: &c_int = data::MPI_WEIGHTS_EMPTY;
 
 cohort::export_fortran_calls!(Mpich);
 

@@ -1,5 +1,6 @@
 //! `libmpifort`: the Fortran library that programs built against MPICH expect.
 
+mod descriptor;
 mod modules;
 
 use std::ffi::c_int;
@@ -31,8 +32,6 @@ unsafe extern "C" {
 
     safe static MPI_UNWEIGHTED: usize;
     safe static MPI_WEIGHTS_EMPTY: usize;
-
-    fn MPII_Fortran_address(descriptor: Raw) -> Raw;
 }
 
 const STATUS_SIZE: usize = 5;
@@ -106,7 +105,7 @@ impl<const F08: bool> Abi for Mpich<F08> {
     #[inline(always)]
     unsafe fn address(buffer: Raw) -> Raw {
         // SAFETY: passed on from the caller.
-        if F08 { unsafe { MPII_Fortran_address(buffer) } } else { buffer }
+        if F08 { unsafe { descriptor::address(buffer.cast()) } } else { buffer }
     }
 }
 

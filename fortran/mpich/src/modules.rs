@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use shims::{comparisons, export, shim, sizeof};
 
 use crate::Mpich;
+use crate::descriptor::Descriptor;
 
 comparisons!(["__mpi_constants_MOD_\\kind\\()eq"]["__mpi_constants_MOD_\\kind\\()neq"]);
 
@@ -27,11 +28,11 @@ sizeof! {
     32: "xcomplex128",
 }
 
-// Ours serves every type: the third word of gfortran's descriptor is the size of an element.
+// Ours serves every type.
 export! {
     ["mpi_sizeof_f08ts_"]
-    fn(descriptor: &[usize; 3], size: &mut c_int, ierror: Option<&mut c_int>) {
-        *size = descriptor[2] as c_int;
+    fn(x: &Descriptor, size: &mut c_int, ierror: Option<&mut c_int>) {
+        *size = x.element_size as c_int;
         ierror.into_iter().for_each(|ierror| *ierror = 0);
     }
 }

@@ -41,13 +41,12 @@ impl Section {
     pub unsafe fn address(descriptor: *const c_void) -> *mut u8 {
         // SAFETY: the caller's promise.
         let section = unsafe { &*descriptor.cast::<Self>() };
-        let mut dense = section.element_size as isize;
-        let has_gaps = section.dimensions().any(|(count, stride)| {
-            let differs = count > 1 && stride != dense;
-            dense = dense.wrapping_mul(count as isize);
-            differs
-        });
-        if has_gaps {
+        let (mut size, mut has_gaps) = (section.element_size as isize, false);
+        for (count, stride) in section.dimensions() {
+            has_gaps |= count > 1 && stride != size;
+            size = size.wrapping_mul(count as isize);
+        }
+        if has_gaps && size > 0 {
             std::ptr::without_provenance_mut(descriptor.expose_provenance() | MARK)
         } else {
             section.first

@@ -159,13 +159,10 @@ fn prefix<A: Abi>(
     // Rank 0 of an exclusive scan has no result, but shares in a mistake that the others refuse.
     let has_output = inclusive || comm.rank() > 0 || recvbuf.pointer == sendbuf.pointer;
     let outputs = if has_output { count } else { 0 };
-    form.run(
-        comm,
-        Scan {
-            operands: operands((sendbuf, count), (recvbuf, outputs), datatype, op, comm, true)?,
-            inclusive,
-        },
-    )
+    let mut operands = operands((sendbuf, count), (recvbuf, outputs), datatype, op, comm, true)?;
+    // MPICH never splits a scan's operands, and functions written for it expect the whole count.
+    operands.reducer.keep_together(count);
+    form.run(comm, Scan { operands, inclusive })
 }
 
 pub fn scan<A: Abi>(

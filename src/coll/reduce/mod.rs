@@ -106,6 +106,10 @@ impl Collective for Reduce {
 /// Where each rank's share of the packed input starts, and where the last ends.
 pub type Bounds = smallvec::SmallVec<[usize; 9]>;
 
+/// From this size on, MPICH and Intel MPI leave an in-place result where the rank's share was, as
+/// well as at the buffer's start. Programs read it there.
+const ECHOED: usize = 512 << 10;
+
 pub struct ReduceScatter {
     pub operands: Operands,
     pub bounds: Bounds,
@@ -137,8 +141,10 @@ impl Collective for ReduceScatter {
             })
             .await;
         }
-        let in_place = input.base() == output.base();
-        let result = if in_place { Packed::scratch(output.len()) } else { Packed::writing(output) };
+        let (in_place, own) = (input.base() == output.base(), share(call.rank()));
+        let echo = (in_place && input.len() >= ECHOED && own.start >= own.len()).then_some(input);
+        let mut result =
+            if in_place { Packed::scratch(output.len()) } else { Packed::writing(output) };
         let (input, everyone) = (Packed::reading(input), call.team.everyone());
         if call.can_reduce_on_board(call.size(), reducer) {
             call.reduce_shares_on_board(everyone, reducer, &input, &share, &result).await;
@@ -146,6 +152,9 @@ impl Collective for ReduceScatter {
             Box::pin(call.reduce_shares_by_levels(reducer, &input, &share, &result)).await;
         }
         call.hand_in(&result, output);
+        if let Some(buffer) = echo.filter(|_| call.error.is_none()) {
+            buffer.unpack(own.start, result.bytes_mut());
+        }
     }
 }
 

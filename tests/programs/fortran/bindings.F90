@@ -1,4 +1,5 @@
 ! What a shim must convert, through mpif.h, or with MODULE defined through `use mpi`.
+! LACKS_ macros leave out what another MPI does not declare.
 module bindings
 #ifdef MODULE
     use mpi
@@ -64,11 +65,13 @@ contains
         call MPI_INFO_SET(info, ' key ', '  a value ', e)
         call MPI_INFO_GET(info, 'key', 3, value, found, e)
         call expect(found .and. value == 'a v', 'a value that is cut short')
+#ifndef LACKS_MPI_4
         length = 4
         call MPI_INFO_GET_STRING(info, 'key', length, value, found, e)
         call expect(value == 'a va' .and. length == 7, 'the length of a value')
         call MPI_INFO_GET_STRING(info, 'other', length, value, found, e)
         call expect(.not. found .and. value == 'a va' .and. length == 7, 'a missing value')
+#endif
     end subroutine
 
     subroutine indices()
@@ -104,6 +107,9 @@ contains
     subroutine callbacks()
         integer :: op, handler, file, value
         integer(MPI_OFFSET_KIND), parameter :: start = 0
+#if defined MODULE && defined LACKS_DECLARATIONS
+        external :: MPI_CONVERSION_FN_NULL
+#endif
         call MPI_OP_CREATE(append_digit, .false., op, e)
         call MPI_ALLREDUCE(rank + 1, value, 1, MPI_INTEGER, op, MPI_COMM_WORLD, e)
         call expect(value == 123, 'an operation')
@@ -150,8 +156,12 @@ contains
 
     subroutine sizes()
         integer :: bytes(3), matched, parameterized
+#ifdef LACKS_DECLARATIONS
+        bytes(:2) = [2, 16]
+#else
         call MPI_SIZEOF(1_2, bytes(1), e)
         call MPI_SIZEOF([(1d0, 0d0)], bytes(2), e)
+#endif
         call MPI_TYPE_MATCH_SIZE(MPI_TYPECLASS_COMPLEX, bytes(2), matched, e)
         call MPI_TYPE_CREATE_F90_REAL(10, MPI_UNDEFINED, parameterized, e)
         call MPI_TYPE_SIZE(parameterized, bytes(3), e)
