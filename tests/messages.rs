@@ -30,6 +30,12 @@ fn an_absent_receiver_holds_up_nobody_else() {
 }
 
 #[test]
+fn a_lack_of_memory_is_named() {
+    let outcome = job("pressure", 2).arg("no_memory").run().fails();
+    outcome.complains("MPI_Allreduce on rank").complains("no memory for a copy of 536870912 bytes");
+}
+
+#[test]
 fn waiting_ranks_sleep_and_wake() {
     job("pressure", 3).arg("sleeping").run().succeeds();
 }

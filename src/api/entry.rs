@@ -1,5 +1,6 @@
 //! The C boundary: exporting a body, stopping panics, and raising errors.
 
+use std::any::Any;
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -141,8 +142,7 @@ pub fn enter<A: Abi, T: Outcome>(
     let error = match catch_unwind(AssertUnwindSafe(|| body()?.into_result::<A>())) {
         Ok(Ok(value)) => return value,
         Ok(Err(error)) => error,
-        // The engine's state cannot be trusted after a panic, whose message is already printed.
-        Err(_) => abort::<A>(call, &error!(Intern, "the library has a fault")),
+        Err(panic) => abort_after::<A>(call, panic),
     };
     // Handlers run outside the guard, since one written in C++ may throw.
     T::from_code(raise::<A>(call, error, culprit()))
@@ -175,6 +175,12 @@ pub fn describe(call: &str, error: &Error) -> String {
     let rank = job::rank().map(|rank| format!(" on rank {rank}")).unwrap_or_default();
     let class = error.class();
     format!("{call}{rank}: {}: {error} ({})", class.text(), Class::NAMES[class as usize])
+}
+
+/// The engine's state cannot be trusted after unwinding. A panic's message is already printed.
+#[cold]
+fn abort_after<A: Abi>(call: &str, panic: Box<dyn Any + Send>) -> ! {
+    abort::<A>(call, panic.downcast_ref().unwrap_or(&error!(Intern, "the library has a fault")))
 }
 
 #[cold]

@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use super::Buffer;
+use crate::ensure;
+use crate::error::Result;
 
 /// Contiguous packed bytes: a user's own memory where that will do, and otherwise ours.
 /// The buffers that it hands out must not outlive it.
@@ -19,9 +21,17 @@ unsafe impl Sync for Packed {}
 
 impl Packed {
     #[inline(always)]
+    pub fn try_scratch(len: usize) -> Result<Self> {
+        let mut owned = Vec::new();
+        let has_room = owned.try_reserve_exact(len).is_ok();
+        ensure!(has_room, NoMem, "there is no memory for a copy of {len} bytes");
+        Ok(Self { start: owned.as_mut_ptr(), len, owned })
+    }
+
+    /// For an operation that other ranks wait on, and so must not just fail.
+    #[inline(always)]
     pub fn scratch(len: usize) -> Self {
-        let mut owned = Vec::with_capacity(len);
-        Self { start: owned.as_mut_ptr(), len, owned }
+        Self::try_scratch(len).unwrap_or_else(|error| error.end_job())
     }
 
     pub fn copy_of(buffer: &Buffer) -> Self {

@@ -26,6 +26,12 @@ struct Detail {
 }
 
 impl Error {
+    /// Unwinds to the MPI call, which ends the job with this error whatever its handler.
+    #[cold]
+    pub fn end_job(self) -> ! {
+        std::panic::resume_unwind(Box::new(self))
+    }
+
     #[cold]
     #[inline(never)]
     pub fn new(class: Class, message: fmt::Arguments) -> Self {

@@ -75,7 +75,7 @@ impl SendBuffer {
             if self.sends.len() >= 2 * self.survivors {
                 self.forget_sent();
             }
-            let own = Packed::scratch(len);
+            let own = Packed::try_scratch(len).ok()?;
             return Some((self.total, own.whole(), Some(own)));
         };
         let offset = self.room_at_end(len, size).or_else(|| self.first_gap(len, size))?;

@@ -110,6 +110,24 @@ static void freed_arguments(void) {
     MPI_Request_free(&request);
 }
 
+/* The buffer is there, but no copy of it fits. The last call cannot return, since others wait. */
+static void no_memory(void) {
+    enum { COUNT = 1 << 27 };
+    int *data = malloc(2L * COUNT * sizeof *data), *more;
+    MPI_Datatype alternate;
+    MPI_Op add;
+    MPI_Type_vector(COUNT, 1, 2, MPI_INT, &alternate);
+    MPI_Type_commit(&alternate);
+    MPI_Op_create(add_ints, 1, &add);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    long pages;
+    CHECK(fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages) == 1);
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + COUNT, RLIM_INFINITY}) == 0);
+    CHECK(fails(MPI_Alloc_mem(4L * COUNT, MPI_INFO_NULL, &more), MPI_ERR_NO_MEM, "MPI_Alloc_mem"));
+    CHECK(fails(MPI_Sendrecv_replace(data, 1, alternate, rank, 0, rank, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM, "536870912 bytes"));
+    MPI_Allreduce(MPI_IN_PLACE, data, 1, alternate, add, WORLD);
+}
+
 static void sleeping(void) {
     struct rusage before, after;
     getrusage(RUSAGE_SELF, &before);
@@ -123,6 +141,7 @@ static void sleeping(void) {
 int main(int argc, char **argv) {
     (void)argc;
     struct scenario all[] = {SCENARIO(flood), SCENARIO(absent_receiver), SCENARIO(many_communicators),
-                             SCENARIO(freed_arguments), SCENARIO(forms_out_of_order), SCENARIO(sleeping)};
+                             SCENARIO(freed_arguments), SCENARIO(forms_out_of_order), SCENARIO(no_memory),
+                             SCENARIO(sleeping)};
     return run_scenario(argv, MPI_THREAD_SINGLE, all);
 }

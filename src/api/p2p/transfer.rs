@@ -205,10 +205,11 @@ struct Swap {
 }
 
 impl Swap {
-    fn replacing(mut send: Send, receive: Receive) -> Self {
-        let copy = Packed::copy_of(&send.data);
+    fn replacing(mut send: Send, receive: Receive) -> Result<Self> {
+        let copy = Packed::try_scratch(send.data.len())?;
+        copy.whole().copy_from(&send.data);
         send.data = copy.whole();
-        Self { send, receive, _copy: Some(copy) }
+        Ok(Self { send, receive, _copy: Some(copy) })
     }
 
     #[inline(always)]
@@ -288,5 +289,5 @@ pub fn sendrecv_replace<A: Abi>(
 ) -> Result {
     let buffer = buffer_in(comm.representation(), buf, count, datatype)?;
     let send = Send::new(buffer.clone(), dest, sendtag, comm)?;
-    Swap::replacing(send, Receive::new(buffer, source, recvtag, comm)?).end(comm, form)
+    Swap::replacing(send, Receive::new(buffer, source, recvtag, comm)?)?.end(comm, form)
 }
