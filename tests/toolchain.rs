@@ -52,7 +52,8 @@ impl Project {
     #[track_caller]
     fn runs(&self, programs: &[&str]) {
         for program in programs {
-            let outcome = self.run(&format!("COHORT_VERBOSE=1 mpiexec -n 3 {program}"));
+            let job = format!("COHORT_VERBOSE=1 mpiexec -no-substitute -n 3 {program}");
+            let outcome = self.run(&job);
             outcome.prints("3 ranks").complains(&format!("{}/lib/", self.prefix.display()));
         }
     }
