@@ -76,7 +76,9 @@ pub(crate) fn create_plain<A: Abi, K: Kind>(
             None => function(&mut object.into(), &mut code, std::ptr::null::<c_void>()),
             Some(proxy) => {
                 let kind = c_int::from(owner == Owner::File) + 2 * c_int::from(owner == Owner::Win);
-                proxy(kind, &mut object.into(), &mut code, function)
+                proxy(kind, &mut object.into(), &mut code, function);
+                // That library would answer an error code by calling the handler again.
+                code = 0;
             }
         }
         code
