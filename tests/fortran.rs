@@ -28,7 +28,7 @@ fn peer(name: &str) -> PathBuf {
     outcome.stdout.trim_end().into()
 }
 
-/// A script that builds the bindings' test with one of Debian's MPIs, as `mpif.h` and `module`.
+/// A script that builds the bindings' test with one of Debian's MPIs, as `header` and `module`.
 fn built_with_debians(name: &str, flags: &str) -> String {
     format!(
         r#"ROOT='{}'; LIB=$(echo "$ROOT"/usr/lib/*-linux-*)
@@ -38,7 +38,7 @@ fn built_with_debians(name: &str, flags: &str) -> String {
             gfortran -w -fallow-argument-mismatch -I"$HEADERS" -I"$(echo "$LIB"/fortran/*/{name})" \
                 main.o "$S/bindings.F90" "$@" -L"$LIB" -Wl,-rpath,"$LIB",--allow-shlib-undefined {flags}
         }}
-        build -o mpif.h; build -DMODULE -o module"#,
+        build -o header; build -DMODULE -o module"#,
         peer(&format!("debian-{name}")).display()
     )
 }
@@ -64,7 +64,7 @@ fn array_sections_work_in_every_kind_of_call() {
 fn arguments_are_converted_in_both_older_interfaces() {
     passes(
         r#"mpicc -c "$S/bindings.c" -o main.o
-        mpif77 -w main.o "$S/bindings.F90" -o mpif.h; mpiexec -n 3 ./mpif.h
+        mpif77 -w main.o "$S/bindings.F90" -o header; mpiexec -n 3 ./header
         mpif90 -DMODULE main.o "$S/bindings.F90" -o module; mpiexec -n 3 ./module"#,
     );
 }
@@ -72,7 +72,7 @@ fn arguments_are_converted_in_both_older_interfaces() {
 #[test]
 fn programs_built_with_mpich_run() {
     let build = built_with_debians("mpich", "-DLACKS_DECLARATIONS -lmpichfort -lmpich");
-    passes(&format!("{build}; mpiexec -n 3 ./mpif.h; mpiexec -n 3 ./module"));
+    passes(&format!("{build}; mpiexec -n 3 ./header; mpiexec -n 3 ./module"));
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn programs_built_with_open_mpi_run() {
         "openmpi",
         "-DLACKS_MPI_4 -lmpi_usempi_ignore_tkr -lmpi_mpifh -l:libmpi.so.40",
     );
-    passes(&format!("{build}; mpiexec -n 3 ./mpif.h; mpiexec -n 3 ./module"));
+    passes(&format!("{build}; mpiexec -n 3 ./header; mpiexec -n 3 ./module"));
 }
 
 #[test]
