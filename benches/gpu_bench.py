@@ -39,7 +39,7 @@ def main() -> None:
     options = parser.parse_args()
     if not jobs.has_gpu():
         return
-    cells = defaultdict(list)
+    cells: dict[tuple[str, int], list[str]] = defaultdict(list)
     for ranks in (2, 4):
         peers = [
             measure(jobs.peer_prefix("openmpi"), ranks, f"{OPEN_MPI} {setting}")

@@ -38,6 +38,7 @@ struct Slot {
     address: usize,
     /// Follows the last copy that used the slot.
     event: Handle,
+    is_busy: bool,
     /// The pass for which it has been filled, and from which offset.
     holds: Option<(Pass, usize)>,
 }
@@ -46,8 +47,14 @@ impl Pool {
     pub const BYTES: usize = SLOTS * SLOT_BYTES;
 
     pub fn at(memory: usize) -> Result<Self> {
-        let slot =
-            |index| Ok(Slot { address: memory + index * SLOT_BYTES, event: event()?, holds: None });
+        let slot = |index| {
+            Ok(Slot {
+                address: memory + index * SLOT_BYTES,
+                event: event()?,
+                is_busy: false,
+                holds: None,
+            })
+        };
         Ok(Self { slots: (0..SLOTS).map(slot).collect::<Result<_>>()?, next: 0 })
     }
 
@@ -58,26 +65,26 @@ impl Pool {
         slot.wait().map(|_| slot)
     }
 
-    fn find(&self, pass: Pass, start: usize) -> Option<&Slot> {
-        self.slots.iter().find(|slot| slot.holds == Some((pass, start)))
+    fn find(&mut self, pass: Pass, start: usize) -> Option<&mut Slot> {
+        self.slots.iter_mut().find(|slot| slot.holds == Some((pass, start)))
     }
 }
 
 impl Slot {
-    fn wait(&self) -> Result<*mut u8> {
-        // SAFETY: the event is ours.
-        unsafe { driver().synchronize_event(self.event)? };
+    fn wait(&mut self) -> Result<*mut u8> {
+        if self.is_busy {
+            // SAFETY: the event is ours.
+            unsafe { driver().synchronize_event(self.event)? };
+            self.is_busy = false;
+        }
         Ok(with_exposed_provenance_mut(self.address))
     }
 
-    unsafe fn start(
-        &self,
-        queue: &mut Queue,
-        way: Way,
-        moves: impl Iterator<Item = Move>,
-    ) -> Result {
-        // SAFETY: passed on from the caller.
-        unsafe { queue.start(way, moves).and(driver().record_event(self.event, queue.stream)) }
+    /// Keeps the slot until what has been started is done.
+    fn occupy(&mut self, queue: &Queue) -> Result {
+        self.is_busy = true;
+        // SAFETY: the event and the stream are ours.
+        unsafe { driver().record_event(self.event, queue.stream) }
     }
 }
 
@@ -108,7 +115,7 @@ impl Gpu {
                         let slot = pool.take()?;
                         let moves = gather(start..whole.end.min(start + SLOT_BYTES), slot.address);
                         // SAFETY: passed on from the caller.
-                        unsafe { slot.start(queue, Way::ToHost, moves)? };
+                        unsafe { queue.start(Way::ToHost, moves) }.and(slot.occupy(queue))?;
                         slot.holds = Some((pass, start));
                     }
                 }
@@ -143,7 +150,10 @@ impl Gpu {
                 unsafe {
                     with_exposed_provenance_mut::<u8>(slot.address)
                         .copy_from_nonoverlapping(piece.as_ptr(), piece.len());
-                    slot.start(queue, Way::FromHost, moves)?;
+                    queue.start(Way::FromHost, moves)?;
+                }
+                if !is_last || data.len() > SLOT_BYTES {
+                    slot.occupy(queue)?;
                 }
             }
             if is_last { queue.finish() } else { Ok(()) }
@@ -162,19 +172,25 @@ impl Gpu {
         gather: impl Fn(bool, Range<usize>, usize) -> I,
     ) -> Result {
         self.with(|Device { queue, pool }| {
-            // The order of the stream lets one slot serve every piece.
-            let slot = pool.take()?.address;
-            let started = (0..len).step_by(SLOT_BYTES).try_for_each(|start| {
-                let moves = |is_destination| {
-                    gather(is_destination, start..len.min(start + SLOT_BYTES), slot)
-                };
-                // SAFETY: passed on from the caller.
-                unsafe {
-                    queue.start(Way::ToHost, moves(false))?;
-                    queue.start(Way::FromHost, moves(true).map(Move::reversed))
+            let starts: Vec<_> = (0..len).step_by(SLOT_BYTES).collect();
+            for starts in starts.chunks(SLOTS) {
+                let slots = starts.iter().map(|_| Ok(pool.take()?.address));
+                let slots = slots.collect::<Result<Vec<_>>>()?;
+                // We wait in between, since a GPU switches away from a stream that does.
+                for way in [Way::ToHost, Way::FromHost] {
+                    let started = starts.iter().zip(&slots).try_for_each(|(&start, &slot)| {
+                        let is_destination = way == Way::FromHost;
+                        let moves =
+                            gather(is_destination, start..len.min(start + SLOT_BYTES), slot);
+                        let moves =
+                            moves.map(|one| if is_destination { one.reversed() } else { one });
+                        // SAFETY: passed on from the caller.
+                        unsafe { queue.start(way, moves) }
+                    });
+                    started.and(queue.finish())?;
                 }
-            });
-            started.and(queue.finish())
+            }
+            Ok(())
         })
     }
 }

@@ -14,7 +14,7 @@ use crate::error::Result;
 /// What passes through the host at a time between two buffers.
 const PIECE: usize = 256 << 10;
 /// Up to this size, bouncing takes hardly longer than a copy on the GPU, and risks no switch.
-const ALWAYS_BOUNCED: usize = 64 << 10;
+const ALWAYS_BOUNCED: usize = 32 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Residence {
