@@ -9,7 +9,6 @@ mod chunk;
 mod collective;
 mod datarep;
 mod hints;
-mod mapping;
 mod shared_pointer;
 mod storage;
 mod stream;
@@ -29,7 +28,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use agreement::{agree, by_first, same};
 use chunk::Chunk;
 use shared_pointer::SharedPointer;
-use storage::{Sharing, Storage};
+use storage::Storage;
 
 use crate::coll::{Call, Kind};
 use crate::comm::Comm;
@@ -96,7 +95,7 @@ impl File {
         let (mode, storage, start) = comm.team.collectively(Kind::File, async |call| {
             same(call, "amode", mode.clone().map(Mode::meaning)).await?;
             let (mode, mut storage) = (mode?, None);
-            let open = |mode| Storage::open(name, mode, hints.file_perm, Sharing::of(&comm));
+            let open = |mode| Storage::open(name, mode, hints.file_perm, comm.channel.spans_nodes);
             // Only one rank can be the one that creates the file.
             let start = by_first(call, || {
                 let storage = storage.insert(open(mode)?);

@@ -14,33 +14,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{NFS_SUPER_MAGIC, fstatfs};
 
-use super::mapping::{self, Mapping};
 use super::{Direction, Mode};
-use crate::comm::Comm;
 use crate::ensure;
 use crate::error::{Class, Error, Result};
 
 /// Programs written for ROMIO name a file system before a colon. All of these have POSIX calls.
 const PREFIXES: &[&str] =
     &["ufs", "nfs", "xfs", "gpfs", "lustre", "panfs", "pvfs2", "beegfs", "quobyte", "ime", "daos"];
-
-/// Who else has the file open.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sharing {
-    Nobody,
-    Node,
-    Nodes,
-}
-
-impl Sharing {
-    pub fn of(comm: &Comm) -> Self {
-        match comm.size() {
-            1 => Self::Nobody,
-            _ if comm.channel.spans_nodes => Self::Nodes,
-            _ => Self::Node,
-        }
-    }
-}
 
 pub struct Storage {
     file: fs::File,
@@ -50,8 +30,6 @@ pub struct Storage {
     exclusive: Mutex<()>,
     /// Whether this rank has anything to flush. Even an idle flush waits for the disk.
     changed: AtomicBool,
-    /// `None` if no other rank competes for the file.
-    mapping: Option<Mutex<Option<Mapping>>>,
     /// NFS writes back whole pages and reads from its cache, except under a lock.
     always_locks: bool,
 }
@@ -93,7 +71,7 @@ fn remove(path: &Path) -> Result {
 }
 
 impl Storage {
-    pub fn open(name: &[u8], mode: Mode, permissions: u32, sharing: Sharing) -> Result<Self> {
+    pub fn open(name: &[u8], mode: Mode, permissions: u32, spans_nodes: bool) -> Result<Self> {
         let (path, mut options) = (path_of(name)?, OpenOptions::new());
         options.read(mode.read).write(mode.write).mode(permissions);
         options.create(mode.create).create_new(mode.create && mode.exclusive);
@@ -104,8 +82,7 @@ impl Storage {
         let file = opened.map_err(|error| failure("open", &path, error))?;
         let is_nfs = || fstatfs(&file).is_ok_and(|system| system.f_type == NFS_SUPER_MAGIC);
         Ok(Self {
-            always_locks: sharing == Sharing::Nodes && mode.write && is_nfs(),
-            mapping: (sharing != Sharing::Nobody).then(Mutex::default),
+            always_locks: spans_nodes && mode.write && is_nfs(),
             file,
             path,
             exclusive: Mutex::new(()),
@@ -154,13 +131,7 @@ impl Storage {
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) -> Result {
-        let mapping = self.mapping.as_ref().filter(|_| mapping::LENGTHS.contains(&bytes.len()));
-        let is_written = mapping
-            .and_then(|mapping| mapping.try_lock().ok())
-            .is_some_and(|mut kept| mapping::overwrite(&mut kept, &self.file, offset, bytes));
-        let outcome =
-            if is_written { Ok(()) } else { self.file.write_all_at(bytes, offset as u64) };
-        self.report_change("write", outcome)
+        self.report_change("write", self.file.write_all_at(bytes, offset as u64))
     }
 
     pub fn sync(&self) -> Result {

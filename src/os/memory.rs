@@ -26,15 +26,11 @@ impl SharedMemory {
     }
 
     pub fn map(file: impl AsFd, len: usize) -> io::Result<Self> {
-        Self::map_from(file, 0, len)
-    }
-
-    pub fn map_from(file: impl AsFd, offset: usize, len: usize) -> io::Result<Self> {
         let (access, flags) =
             (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::NORESERVE);
         // SAFETY: the kernel picks an unused address, and the advice concerns only that range.
         let start = unsafe {
-            let start = mmap(null_mut(), len, access, flags, file, offset as u64)?;
+            let start = mmap(null_mut(), len, access, flags, file, 0)?;
             // A core dump would fill in every sparse page.
             madvise(start, len, Advice::LinuxDontDump)?;
             start
