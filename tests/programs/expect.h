@@ -1,6 +1,7 @@
 /* Checks for programs that run one named scenario. */
 
 #pragma once
+#include <dirent.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,14 @@ static inline int fails(int code, int class, const char *words) {
     if (actual == class && strstr(message, words)) return 1;
     fprintf(stderr, "class %d: %s\n", actual, message);
     return 0;
+}
+
+static inline int open_descriptors(void) {
+    DIR *list = opendir("/proc/self/fd");
+    int count = 0;
+    while (readdir(list)) count++;
+    closedir(list);
+    return count;
 }
 
 struct scenario {

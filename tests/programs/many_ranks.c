@@ -1,20 +1,10 @@
 /* Every collective and constructor among many ranks, which must not need many connections each. */
 
-#include <dirent.h>
-
 #include "expect.h"
 
 #define WORLD MPI_COMM_WORLD
 
 enum { LONG = 100000 };
-
-static int open_descriptors(void) {
-    DIR *list = opendir("/proc/self/fd");
-    int count = 0;
-    while (readdir(list)) count++;
-    closedir(list);
-    return count;
-}
 
 static int *numbers(int count, int first, int step) {
     int *data = malloc(count * sizeof(int));

@@ -116,7 +116,7 @@ static void no_memory(void) {
     int *data = malloc(2L * COUNT * sizeof *data), *more;
     MPI_Datatype alternate;
     MPI_Op add;
-    MPI_Type_vector(COUNT, 1, 2, MPI_INT, &alternate);
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &alternate);
     MPI_Type_commit(&alternate);
     MPI_Op_create(add_ints, 1, &add);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -124,8 +124,8 @@ static void no_memory(void) {
     CHECK(fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages) == 1);
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + COUNT, RLIM_INFINITY}) == 0);
     CHECK(fails(MPI_Alloc_mem(4L * COUNT, MPI_INFO_NULL, &more), MPI_ERR_NO_MEM, "MPI_Alloc_mem"));
-    CHECK(fails(MPI_Sendrecv_replace(data, 1, alternate, rank, 0, rank, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM, "536870912 bytes"));
-    MPI_Allreduce(MPI_IN_PLACE, data, 1, alternate, add, WORLD);
+    CHECK(fails(MPI_Sendrecv_replace(data, COUNT, alternate, rank, 0, rank, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM, "536870912 bytes"));
+    MPI_Allreduce(MPI_IN_PLACE, data, COUNT, alternate, add, WORLD);
 }
 
 static void sleeping(void) {

@@ -355,7 +355,7 @@ static void many_windows(void) {
     MPI_Info_set(info, "mpi_minimum_memory_alignment", "2097152");
     /* The first starts the helper, and makes connections. */
     contended_locks();
-    int mappings = lines_of("/proc/self/maps"), descriptor = dup(0);
+    int mappings = lines_of("/proc/self/maps"), descriptors = open_descriptors();
     for (int i = 0; i < WINDOWS; i++) {
         open_window(100);
         MPI_Win_free(&win);
@@ -367,7 +367,7 @@ static void many_windows(void) {
         CHECK(*(int *) memory == i);
         MPI_Win_free(&win);
     }
-    CHECK(lines_of("/proc/self/maps") < mappings + WINDOWS / 10 && dup(0) < descriptor + 5);
+    CHECK(lines_of("/proc/self/maps") < mappings + WINDOWS / 10 && open_descriptors() < descriptors + 5);
 }
 
 int main(int argc, char **argv) {

@@ -4,7 +4,6 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicI32;
 
 use cohort::api::args::{Handle, Section};
-use cohort::api::errors::classes;
 use cohort::api::extensions::languages;
 use cohort::api::kinds::{Comm, Datatype, Errhandler, Op, Request, Win};
 use cohort::export_private;
@@ -54,11 +53,4 @@ export_private! { Mpich, "MPII_", "MPII_";
         => languages::set_errhandler_proxy;
     Grequest_set_lang_f77 running [] (request: Handle<Mpich, Request>)
         => languages::call_back_in_fortran::<Mpich>;
-}
-
-// MPICH 4.0 had these before the standard named them.
-export_private! { Mpich, "PMPIX_", "MPIX_";
-    Delete_error_class anytime [] (errorclass: c_int) => classes::remove_error_class::<Mpich>;
-    Delete_error_code anytime [] (errorcode: c_int) => classes::remove_error_code;
-    Delete_error_string anytime [] (errorcode: c_int) => classes::remove_error_string;
 }

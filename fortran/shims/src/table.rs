@@ -466,6 +466,9 @@ $export!(plain ("mpix" "_comm_get_stream") mpix_comm_get_stream MPIX_COMM_GET_ST
 $export!(plain ("mpix" "_comm_revoke") mpix_comm_revoke MPIX_COMM_REVOKE MPIX_Comm_revoke PMPIX_Comm_revoke (handle(comm, Comm)) []);
 $export!(plain ("mpix" "_comm_shrink") mpix_comm_shrink MPIX_COMM_SHRINK MPIX_Comm_shrink PMPIX_Comm_shrink (handle(comm, Comm), handle_out(newcomm, Comm)) []);
 $export!(plain ("mpix" "_comm_test_threadcomm") mpix_comm_test_threadcomm MPIX_COMM_TEST_THREADCOMM MPIX_Comm_test_threadcomm PMPIX_Comm_test_threadcomm (handle(comm, Comm), raw(flag)) []);
+$export!(plain ("mpix" "_delete_error_class") mpix_delete_error_class MPIX_DELETE_ERROR_CLASS MPIX_Delete_error_class PMPIX_Delete_error_class (int(errorclass)) []);
+$export!(plain ("mpix" "_delete_error_code") mpix_delete_error_code MPIX_DELETE_ERROR_CODE MPIX_Delete_error_code PMPIX_Delete_error_code (int(errorcode)) []);
+$export!(plain ("mpix" "_delete_error_string") mpix_delete_error_string MPIX_DELETE_ERROR_STRING MPIX_Delete_error_string PMPIX_Delete_error_string (int(errorcode)) []);
 $export!(plain ("mpix" "_gpu_query_support") mpix_gpu_query_support MPIX_GPU_QUERY_SUPPORT MPIX_GPU_query_support PMPIX_GPU_query_support (int(gpu_type), raw(is_supported)) []);
 $export!(choice ("mpix" "_info_set_hex") mpix_info_set_hex MPIX_INFO_SET_HEX MPIX_Info_set_hex PMPIX_Info_set_hex (handle(info, Info), word(key, key_length), buffer(value), int(value_size)) [key_length]);
 $export!(choice ("mpix" "_irecv_enqueue") mpix_irecv_enqueue MPIX_IRECV_ENQUEUE MPIX_Irecv_enqueue PMPIX_Irecv_enqueue (buffer(buf), int(count), handle(datatype, Datatype), int(source), int(tag), handle(comm, Comm), handle_out(request, Request)) []);

@@ -110,6 +110,7 @@ pub fn add_error_string<A: Abi>(errorcode: Arg<c_int>, string: &CStr) -> Result 
     added().find(errorcode).map(|code| code.string = Some(string.to_bytes().into()))
 }
 
+#[doc(alias = "MPIX_Delete_error_class")]
 pub fn remove_error_class<A: Abi>(errorclass: c_int) -> Result {
     let mut added = added();
     let codes = *added.classes.get(&errorclass).ok_or_else(|| {
@@ -124,6 +125,7 @@ pub fn remove_error_class<A: Abi>(errorclass: c_int) -> Result {
     Ok(())
 }
 
+#[doc(alias = "MPIX_Delete_error_code")]
 pub fn remove_error_code(errorcode: Arg<c_int>) -> Result {
     let mut added = added();
     let class = added.find(errorcode)?.class;
@@ -134,6 +136,7 @@ pub fn remove_error_code(errorcode: Arg<c_int>) -> Result {
     Ok(())
 }
 
+#[doc(alias = "MPIX_Delete_error_string")]
 pub fn remove_error_string(errorcode: Arg<c_int>) -> Result {
     let removed = added().find(errorcode)?.string.take();
     ensure!(removed.is_some(), Arg, "errorcode is {}, which has no string", errorcode.value);
