@@ -140,3 +140,10 @@ fn a_bad_leader_fails_both_groups() {
         job_with("disagreements", ranks, settings).arg("bad_leaders").run().succeeds();
     }
 }
+
+#[test]
+fn shortcuts_mix_with_bodies() {
+    for (ranks, settings) in [(1, ""), (2, ""), (3, ""), (8, ""), (4, "NODES=2")] {
+        job_with("shortcuts", ranks, settings).run().succeeds().does_not_complain();
+    }
+}

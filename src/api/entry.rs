@@ -41,6 +41,7 @@ macro_rules! export {
 
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name($($parameter: $type),*) -> $result {
+            $crate::try_shortcut!($name($($parameter),*));
             // SAFETY: passed on from the caller.
             unsafe { $profiled($($parameter),*) }
         }
@@ -146,6 +147,13 @@ pub fn enter<A: Abi, T: Outcome>(
     };
     // Handlers run outside the guard, since one written in C++ may throw.
     T::from_code(raise::<A>(call, error, culprit()))
+}
+
+/// Says whether a shortcut has done the whole call.
+#[inline(always)]
+pub fn attempt<A: Abi>(call: &'static str, shortcut: impl FnOnce() -> Option<()>) -> bool {
+    let outcome = catch_unwind(AssertUnwindSafe(shortcut));
+    outcome.unwrap_or_else(|panic| abort_after::<A>(call, panic)).is_some()
 }
 
 #[cold]

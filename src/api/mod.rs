@@ -8,6 +8,8 @@
 //! - `#[doc(alias = "MPI_Other")]` makes it serve another call with the same parameters.
 //! - `MPIX_Name` is `mpix_name`; signatures that the standard lacks are in `tools/generate`.
 //!
+//! The commonest calls try a [`shortcut`] first.
+//!
 //! `make generate` finds the bodies and writes [`table`] and the C prototypes.
 
 pub mod abi;
@@ -37,6 +39,7 @@ pub mod memory;
 pub mod operation;
 pub mod p2p;
 pub mod session;
+pub mod shortcut;
 pub mod startup;
 pub mod tool;
 pub mod topology;

@@ -49,6 +49,11 @@ static SESSION_HOLDER: OnceLock<u32> = OnceLock::new();
 static HAS_LEFT: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
+pub(super) fn is_running() -> bool {
+    USERS.load(Acquire) > 0
+}
+
+#[inline(always)]
 pub fn running() -> Result {
     #[cold]
     fn not_running() -> Error {
@@ -58,7 +63,7 @@ pub fn running() -> Result {
             _ => error!(Other, "called before MPI_Init"),
         }
     }
-    if USERS.load(Acquire) > 0 { Ok(()) } else { Err(not_running()) }
+    if is_running() { Ok(()) } else { Err(not_running()) }
 }
 
 pub fn init<A: Abi>(_argc: *mut c_int, _argv: *mut *mut *mut c_char) -> Result {

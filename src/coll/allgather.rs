@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::board::{Members, OwnBlock, Pieces, Posts, Rounds};
 use super::choose::{self, Algorithm, Task};
 use super::circle::{Circle, powers};
-use super::{Blocks, Call, Collective, Direct, Kind, Signature};
+use super::{Blocks, Brief, Call, Collective, Direct, Kind, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::p2p::fill;
 
@@ -39,6 +39,19 @@ impl Collective for Allgather {
     }
 }
 
+impl Brief for Allgather {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        let seat = call.seat_among(call.size())?;
+        let (place, send) = (self.blocks.get(seat.1), self.send.as_ref());
+        let own_block = match send {
+            Some(send) => Some(OwnBlock::new(send, &place)?),
+            None => None,
+        };
+        call.try_round(Collection::new(seat, send.unwrap_or(&place), own_block, &self.blocks))
+    }
+}
+
 struct Collection<'a> {
     own: &'a Buffer,
     own_block: Option<OwnBlock<'a>>,
@@ -46,6 +59,18 @@ struct Collection<'a> {
     pieces: Pieces,
     me: usize,
     ranks: usize,
+}
+
+impl<'a> Collection<'a> {
+    #[inline(always)]
+    fn new(
+        (ranks, me): (usize, usize),
+        own: &'a Buffer,
+        own_block: Option<OwnBlock<'a>>,
+        blocks: &'a Blocks,
+    ) -> Self {
+        Self { own, own_block, blocks, pieces: Pieces::for_board(blocks.longest()), me, ranks }
+    }
 }
 
 impl Rounds for Collection<'_> {
@@ -106,15 +131,13 @@ impl Call<'_> {
     #[inline(always)]
     pub(super) async fn allgather_on_board(
         &mut self,
-        (ranks, me): (usize, usize),
+        seat: (usize, usize),
         send: Option<&Buffer>,
         blocks: &Blocks,
     ) {
-        let place = blocks.get(me);
+        let place = blocks.get(seat.1);
         let own_block = send.and_then(|send| self.own_block(send, &place));
-        let own = send.unwrap_or(&place);
-        let pieces = Pieces::new(blocks.longest(), choose::piece(blocks.longest()));
-        self.circulate(Collection { own, own_block, blocks, pieces, me, ranks }).await;
+        self.circulate(Collection::new(seat, send.unwrap_or(&place), own_block, blocks)).await;
     }
 
     /// The blocks travel side by side, node after node.

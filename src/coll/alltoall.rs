@@ -1,7 +1,7 @@
 //! All-to-all. With blocks of one size, every rank knows the number of rounds and it uses the board.
 
 use super::board::{Members, OwnBlock, Pieces, Posts, Rounds};
-use super::{Blocks, Call, Collective, Direct, Kind, Signature, choose};
+use super::{Blocks, Brief, Call, Collective, Direct, Kind, Signature, choose};
 use crate::p2p::fill;
 
 pub struct Alltoall {
@@ -24,15 +24,34 @@ impl Collective for Alltoall {
         let (send, receive) = (self.send.as_ref().unwrap_or(&self.receive), &self.receive);
         let (me, ranks) = (call.rank(), call.size());
         call.accepts_short = receive.is_listed();
-        if call.seat_among(ranks).is_some() && !call.team.is_inter() && choose::fits_board(ranks, 1)
-        {
-            let pieces = Pieces::new(send.len(me), choose::piece_for_each(ranks, send.len(me), 1));
+        if let Some(pieces) = call.transposing(send) {
             let (from, to) = (send.get(me), receive.get(me));
             let own_block = if self.send.is_some() { call.own_block(&from, &to) } else { None };
             call.circulate(Transpose { send, receive, own_block, pieces, me, ranks }).await;
         } else {
             call.alltoall_by_messages(self.send.as_ref(), receive).await;
         }
+    }
+}
+
+impl Brief for Alltoall {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        let (send, receive, me, ranks) =
+            (self.send.as_ref()?, &self.receive, call.rank(), call.size());
+        let (pieces, from, to) = (call.transposing(send)?, send.get(me), receive.get(me));
+        let own_block = Some(OwnBlock::new(&from, &to)?);
+        call.try_round(Transpose { send, receive, own_block, pieces, me, ranks })
+    }
+}
+
+impl Call<'_> {
+    /// The pieces in which the blocks cross the board, if they do.
+    #[inline(always)]
+    fn transposing(&self, send: &Blocks) -> Option<Pieces> {
+        let (ranks, me) = self.seat_among(self.size())?;
+        (!self.team.is_inter() && choose::fits_board(ranks, 1))
+            .then(|| Pieces::new(send.len(me), choose::piece_for_each(ranks, send.len(me), 1)))
     }
 }
 

@@ -13,7 +13,7 @@ use super::{Call, Signature, choose};
 use crate::datatype::{Buffer, Packed};
 use crate::error;
 use crate::error::Result;
-use crate::p2p::node;
+use crate::p2p::{node, yield_briefly};
 use crate::transport::shm::{Board, Notice, Stamp};
 
 /// What a member declares when it leaves with an error, of which there will be news.
@@ -36,6 +36,12 @@ impl Members {
     #[inline(always)]
     pub fn get(self, index: usize) -> usize {
         self.first + index * self.stride
+    }
+
+    /// Whether hearing from these shows that all `members` have come.
+    #[inline(always)]
+    fn covers(self, members: usize) -> bool {
+        self.stride * self.count >= members
     }
 }
 
@@ -100,20 +106,20 @@ impl<'board> Posts<'board> {
 
 /// A rank's block for itself, which is copied piece by piece in the time that posts take to arrive.
 pub(super) struct OwnBlock<'a> {
-    /// It is contiguous.
-    from: &'a Buffer,
+    from: &'a [u8],
     to: &'a Buffer,
 }
 
-impl OwnBlock<'_> {
+impl<'a> OwnBlock<'a> {
+    #[inline(always)]
+    pub fn new(from: &'a Buffer, to: &'a Buffer) -> Option<Self> {
+        from.as_bytes().filter(|from| from.len() == to.len()).map(|from| Self { from, to })
+    }
+
     #[inline(always)]
     pub fn copy(&self, pieces: Pieces, round: usize) {
         let piece = pieces.of(self.from.len(), round);
-        if let Some(start) = self.from.contiguous() {
-            // SAFETY: the piece lies within the buffer, which is not empty.
-            let data = unsafe { std::slice::from_raw_parts(start.add(piece.start), piece.len()) };
-            self.to.unpack(piece.start, data);
-        }
+        self.to.unpack(piece.start, &self.from[piece]);
     }
 }
 
@@ -125,11 +131,11 @@ impl Call<'_> {
         from: &'a Buffer,
         to: &'a Buffer,
     ) -> Option<OwnBlock<'a>> {
-        if from.contiguous().is_some() && !from.is_empty() && from.len() == to.len() {
-            return Some(OwnBlock { from, to });
+        let block = OwnBlock::new(from, to);
+        if block.is_none() {
+            self.copy_own(from, to);
         }
-        self.copy_own(from, to);
-        None
+        block
     }
 
     /// Our seat on the board, if there is one for that many ranks: all, or those on our node. They
@@ -213,15 +219,64 @@ impl Call<'_> {
                 )
                 .await;
         }
-        let (Members { stride, count: heard, .. }, (members, _)) =
-            (circulation.rounds.sources(), circulation.board.seat());
-        if outcome.is_ok() && stride * heard >= members {
+        if outcome.is_ok() && circulation.rounds.sources().covers(circulation.board.seat().0) {
             circulation.board.note_all_present(first);
         }
         drop(circulation);
         self.stamp = first.after(count);
         self.note(outcome);
     }
+
+    /// As [`Self::circulate`], for [`super::Brief`] calls.
+    #[inline(always)]
+    pub(super) fn try_round(&mut self, mut rounds: impl Rounds) -> Option<()> {
+        let (terms, stamp, glances) = (self.terms(), self.stamp, self.waiting.glances());
+        let (Some(BoardState::Open(board)), 1) = (&mut self.board, rounds.count()) else {
+            return None;
+        };
+        if let Some(total) = rounds.total() {
+            post(board, &rounds, stamp, 0, Notice { total, signature: terms.signature.0 })?;
+        }
+        let (sources, (members, me)) = (rounds.sources(), board.seat());
+        let others = (0..sources.count).map(|index| sources.get(index)).filter(move |&it| it != me);
+        for source in others.clone() {
+            board.linger(source, stamp, glances);
+            if board.read(source, stamp).is_none() {
+                let (board, others) = (&**board, others.clone());
+                yield_briefly(move || others.clone().all(|it| board.read(it, stamp).is_some()));
+            }
+            let (Notice { total, signature }, _) = board.read(source, stamp)?;
+            terms.accept(Signature(signature), total, rounds.expected(source)).then_some(())?;
+        }
+        rounds.consume(0, Posts(board, stamp));
+        if sources.covers(members) {
+            board.note_all_present(stamp);
+        }
+        Some(())
+    }
+}
+
+/// Gives `None` if there is no room yet.
+#[inline(always)]
+fn post(
+    board: &mut Board,
+    rounds: &impl Rounds,
+    first: Stamp,
+    round: usize,
+    notice: Notice,
+) -> Option<()> {
+    board
+        .try_post(
+            first.after(round),
+            notice,
+            rounds.len(round),
+            #[inline(always)]
+            |shared| rounds.fill(round, shared),
+        )
+        .then(
+            #[inline(always)]
+            || rounds.after_posting(round),
+        )
 }
 
 /// How far a rank has come.
@@ -251,18 +306,9 @@ impl<R: Rounds> Circulation<'_, R> {
             } else {
                 count.min(self.round + choose::lead(self.rounds.len(0)))
             };
-            while self.posted < due {
-                let (rounds, round) = (&self.rounds, self.posted);
-                if !self.board.try_post(
-                    self.first.after(round),
-                    notice,
-                    rounds.len(round),
-                    #[inline(always)]
-                    |shared| rounds.fill(round, shared),
-                ) {
-                    break;
-                }
-                rounds.after_posting(round);
+            while self.posted < due
+                && post(self.board, &self.rounds, self.first, self.posted, notice).is_some()
+            {
                 self.posted += 1;
             }
             if self.posted <= self.round {
@@ -338,6 +384,11 @@ impl Pieces {
     #[inline(always)]
     pub fn new(len: usize, size: usize) -> Self {
         Self { size, count: if len <= size { 1 } else { len.div_ceil(size) } }
+    }
+
+    #[inline(always)]
+    pub fn for_board(len: usize) -> Self {
+        Self::new(len, choose::piece(len))
     }
 
     /// The last piece is short, or empty, so that ranks whose lengths differ differ in some piece.

@@ -6,7 +6,7 @@ use super::board::{Members, Pieces, Posts, Rounds, Tier};
 use super::choose::{self, Algorithm, Plan, Task};
 use super::circle::{Circle, powers};
 use super::halving::Block;
-use super::{Call, Collective, Direct, Kind, Root, Signature};
+use super::{Brief, Call, Collective, Direct, Kind, Root, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::p2p::fill;
 
@@ -26,6 +26,15 @@ impl Collective for Barrier {
         if call.team.is_inter() {
             Box::pin(call.trade_words(&[], 0)).await;
         }
+    }
+}
+
+impl Brief for Barrier {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        let seat = call.seat_among(call.size())?;
+        choose::board_radix(seat.0, 0).is_none().then_some(())?;
+        call.try_round(Attendance(Tier::top(seat, 1, None)))
     }
 }
 
@@ -97,11 +106,28 @@ impl Collective for Broadcast {
     }
 }
 
+impl Brief for Broadcast {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        let ((_, me), Root::Local(root)) = (call.seat_among(call.size())?, self.root) else {
+            return None;
+        };
+        call.try_round(Announcement::new(&self.buffer, root, me))
+    }
+}
+
 struct Announcement<'a> {
     buffer: &'a Buffer,
     pieces: Pieces,
     root: usize,
     is_root: bool,
+}
+
+impl<'a> Announcement<'a> {
+    #[inline(always)]
+    fn new(buffer: &'a Buffer, root: usize, me: usize) -> Self {
+        Self { buffer, pieces: Pieces::for_board(buffer.len()), root, is_root: me == root }
+    }
 }
 
 impl Rounds for Announcement<'_> {
@@ -177,15 +203,9 @@ impl Call<'_> {
     #[inline(always)]
     pub(super) async fn broadcast(&mut self, buffer: &Buffer, root: usize) {
         match self.seat_among(self.size()) {
-            Some((_, me)) => self.announce(buffer, root, me).await,
+            Some((_, me)) => self.circulate(Announcement::new(buffer, root, me)).await,
             None => Box::pin(self.broadcast_by_levels(buffer, root)).await,
         }
-    }
-
-    #[inline(always)]
-    async fn announce(&mut self, buffer: &Buffer, root: usize, me: usize) {
-        let pieces = Pieces::new(buffer.len(), choose::piece(buffer.len()));
-        self.circulate(Announcement { buffer, pieces, root, is_root: me == root }).await;
     }
 
     async fn broadcast_by_levels(&mut self, buffer: &Buffer, root: usize) {
@@ -223,7 +243,7 @@ impl Call<'_> {
 
     pub(super) async fn broadcast_in_node(&mut self, node: Circle<'_>, data: &Packed, root: usize) {
         match self.seat_among(node.size) {
-            Some(_) => self.announce(&data.whole(), root, node.me).await,
+            Some(_) => self.circulate(Announcement::new(&data.whole(), root, node.me)).await,
             None => {
                 self.broadcast_down_tree(node.starting_at(root), Plan::WITHIN_NODE.radix, data)
                     .await

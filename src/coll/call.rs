@@ -92,6 +92,7 @@ impl<'team> Call<'team> {
             let signature = if self.error.is_some() { FAILED } else { self.ticket.signature };
             board.declare(self.stamp, signature.0);
             board.release(self.stamp.end_of_turn());
+            board.prepare(Stamp::opening(self.ticket.number + 2));
         }
     }
 
@@ -175,16 +176,32 @@ impl<'team> Call<'team> {
         for (source, buffer) in receives {
             let expected = buffer.len();
             let quick = self.waiting == Waiting::InPlace && expected <= Endpoint::WHOLE;
-            match quick.then(|| port.receive_at_once(Some(source), Some(tag), &buffer)) {
-                Some(Some(status)) => self.judge(Ok(()), &status, expected)?,
-                _ => {
-                    let request = port.request(None)?;
-                    port.start_receive(request, Some(source), Some(tag), buffer);
-                    transfers.push((request, Some(expected)));
-                }
+            let fits = |status: &Status| self.accepts(status, expected);
+            if !(quick && port.receive_at_once(Some(source), Some(tag), &buffer, fits).is_some()) {
+                let request = port.request(None)?;
+                port.start_receive(request, Some(source), Some(tag), buffer);
+                transfers.push((request, Some(expected)));
             }
         }
         Ok(())
+    }
+
+    /// For [`super::Brief`] calls, within the local group, as is the next.
+    #[inline(always)]
+    pub(super) fn try_send(&self, dest: usize, buffer: &Buffer) -> Option<()> {
+        let Ticket { tag, signature, .. } = self.ticket;
+        self.team.local.lock().send_at_once(dest, tag, signature.0, buffer).then_some(())
+    }
+
+    #[inline(always)]
+    pub(super) fn try_receive(&self, source: usize, buffer: &Buffer) -> Option<()> {
+        let (tag, fits) = (self.ticket.tag, |status: &Status| self.accepts(status, buffer.len()));
+        self.team.local.lock().receive_at_once(Some(source), Some(tag), buffer, fits).map(drop)
+    }
+
+    #[inline(always)]
+    fn accepts(&self, message: &Status, expected: usize) -> bool {
+        self.terms().accept(Signature(message.signature), message.bytes, expected)
     }
 
     /// After an error, it cancels what it can.
@@ -231,7 +248,7 @@ impl<'team> Call<'team> {
     fn judge(&self, received: Result, status: &Status, expected: usize) -> Result {
         let (terms, theirs) = (self.terms(), Signature(status.signature));
         match received {
-            Ok(()) if terms.accept(theirs, status.bytes, expected) => Ok(()),
+            Ok(()) if self.accepts(status, expected) => Ok(()),
             Err(error)
                 if error.class() != Class::Truncate
                     || terms.signature.differs_only_in_length(theirs) =>

@@ -194,11 +194,14 @@ pub fn fits_board(ranks: usize, unit: usize) -> bool {
     unit.max(64).saturating_mul(ranks) <= Board::PAYLOAD
 }
 
+/// Up to this many bytes cross the board in one round.
+pub const BRIEF: usize = 8 << 10;
+
 /// The piece in which `bytes` cross the board. Small pieces let readers start early; large ones
 /// need fewer rounds.
 #[inline(always)]
 pub fn piece(bytes: usize) -> usize {
-    (bytes / 8).next_power_of_two().clamp(8 << 10, Board::PAYLOAD / 2)
+    if bytes <= 8 * BRIEF { BRIEF } else { (bytes / 8).next_power_of_two().min(Board::PAYLOAD / 2) }
 }
 
 /// The piece, in whole `unit`s, when a post has one of `bytes` for each other rank.

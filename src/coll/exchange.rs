@@ -5,7 +5,7 @@
 use std::iter::empty;
 
 use super::choose::{self, Algorithm};
-use super::{Blocks, Call, Collective, Kind, Root, Signature, Team};
+use super::{Blocks, Brief, Call, Collective, Kind, Root, Signature, Team};
 use crate::datatype::{Buffer, Packed};
 use crate::p2p::Channel;
 
@@ -33,7 +33,7 @@ impl<const SCATTERS: bool> Collective for Rooted<SCATTERS> {
         }
         let transfers = match (&self.blocks, &self.block, self.root) {
             (Some(blocks), ..) => {
-                let messages = call.with_peers(partners, blocks);
+                let messages = call.with_peers(partners, blocks).skip(call.team.head_start.take());
                 let transfers = if SCATTERS {
                     call.launch(partners, messages, empty())
                 } else {
@@ -55,6 +55,38 @@ impl<const SCATTERS: bool> Collective for Rooted<SCATTERS> {
         if !transfers.is_empty() {
             call.complete(&transfers).await;
         }
+    }
+}
+
+impl<const SCATTERS: bool> Brief for Rooted<SCATTERS> {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        let (channel, me, Root::Local(root)) = (&call.team.local, call.rank(), self.root) else {
+            return None;
+        };
+        let is_direct =
+            choose::relaying(Algorithm::Tree, call.size(), channel.spans_nodes).is_none();
+        let own = self.block.as_ref().filter(|_| is_direct)?;
+        let Some(blocks) = &self.blocks else {
+            return if SCATTERS { call.try_receive(root, own) } else { call.try_send(root, own) };
+        };
+        (blocks.len(me) == own.len()).then_some(())?;
+        if !SCATTERS {
+            self.copy_own(call);
+        }
+        for (peer, block) in call.with_peers(channel, blocks) {
+            if SCATTERS {
+                call.try_send(peer, &block)?
+            } else {
+                call.try_receive(peer, &block)?
+            }
+            call.team.head_start.next();
+        }
+        call.team.head_start.take();
+        if SCATTERS {
+            self.copy_own(call);
+        }
+        Some(())
     }
 }
 

@@ -30,7 +30,7 @@ pub use audit::finalize;
 pub use blocks::Blocks;
 pub use broadcast::{Barrier, Broadcast};
 pub use call::Call;
-pub use choose::configure;
+pub use choose::{BRIEF, configure};
 use direct::Direct;
 pub use exchange::{Exchange, Rooted};
 pub use reduce::{Allreduce, Bounds, Operands, Reduce, ReduceScatter, Scan};
@@ -54,6 +54,13 @@ pub trait Collective: Send + Sync + 'static {
 
     /// An error is left in `call`, whose later steps then do nothing.
     fn run(&self, call: &mut Call) -> impl Future<Output = ()> + Send;
+}
+
+/// A collective that, with little data on one node, takes a single step. A future costs more than that.
+pub trait Brief: Collective {
+    /// Takes the step that [`Collective::run`] would, unless that has more to do, has to wait long
+    /// or meets an error. `run` then does the call, and other ranks cannot tell.
+    fn try_run(&self, call: &mut Call) -> Option<()>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::audit::Account;
 use super::circle::Circle;
 use super::nodes::{Levels, Nodes};
-use super::{Call, Collective, Kind, Signature};
+use super::{Brief, Call, Collective, Kind, Signature};
 use crate::cuda;
 use crate::error::Result;
 use crate::group::Group;
@@ -38,6 +38,8 @@ pub struct Team {
     calls: Counter,
     forks: Counter,
     turns: Counter,
+    /// The messages that a root's unfinished [`Brief`] attempt has dealt with for good.
+    pub(super) head_start: Counter,
     pub(super) current_turn: AtomicU64,
     /// That of the ranks on our node. It belongs to the call whose turn it is.
     pub(super) board: UnsafeCell<BoardState>,
@@ -56,14 +58,26 @@ pub(super) enum BoardState {
 
 /// MPI has programs order their collective calls on a communicator, so counting needs no atomics.
 #[derive(Default)]
-struct Counter(AtomicU64);
+pub(super) struct Counter(AtomicU64);
 
 impl Counter {
     #[inline(always)]
-    fn next(&self) -> u64 {
-        let count = self.0.load(Relaxed);
+    fn peek(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn next(&self) -> u64 {
+        let count = self.peek();
         self.0.store(count + 1, Relaxed);
         count
+    }
+
+    #[inline(always)]
+    pub fn take(&self) -> usize {
+        let count = self.peek();
+        self.0.store(0, Relaxed);
+        count as usize
     }
 }
 
@@ -114,7 +128,8 @@ impl Team {
         nodes: Option<Shared<OnceLock<Nodes>>>,
         first_tag: u32,
     ) -> Self {
-        let (nonblocking, calls, forks, turns, current_turn, board) = Default::default();
+        let (nonblocking, calls, forks, turns, head_start, current_turn, board) =
+            Default::default();
         Self {
             size: local.peers.size(),
             account: Account::open(&local, first_tag).filter(|_| remote.is_none()),
@@ -127,6 +142,7 @@ impl Team {
             calls,
             forks,
             turns,
+            head_start,
             current_turn,
             board,
         }
@@ -150,7 +166,7 @@ impl Team {
 
     /// Whether a blocking or nonblocking call that may use the board is under way.
     pub fn is_busy(&self) -> bool {
-        self.turns.0.load(Relaxed) > self.current_turn.load(Relaxed)
+        self.turns.peek() > self.current_turn.load(Relaxed)
             || self.nonblocking.get().is_some_and(|twin| twin.is_busy())
     }
 
@@ -190,8 +206,17 @@ impl Team {
     #[inline(always)]
     fn ticket(&self, signature: Signature, takes_turn: bool) -> Ticket {
         let number = self.calls.next();
-        let tag = self.first_tag + if self.is_persistent { 0 } else { number as u32 % TAGS };
-        Ticket { signature, number, tag, turn: takes_turn.then(|| self.turns.next()) }
+        Ticket {
+            signature,
+            number,
+            tag: self.tag(number),
+            turn: takes_turn.then(|| self.turns.next()),
+        }
+    }
+
+    #[inline(always)]
+    fn tag(&self, number: u64) -> u32 {
+        self.first_tag + if self.is_persistent { 0 } else { number as u32 % TAGS }
     }
 
     #[inline(always)]
@@ -231,6 +256,19 @@ impl Team {
         }
         block_on(carry_out(collective, &mut call));
         call.finish()
+    }
+
+    /// As [`Self::run`], if the call is over after a brief wait. If not, it has yet to be run.
+    #[inline(always)]
+    pub fn run_briefly(&self, collective: &impl Brief) -> Option<()> {
+        let (signature, number) = (collective.signature(), self.calls.peek());
+        let turn = collective.may_use_board().then(|| self.turns.peek());
+        let ticket = Ticket { signature, number, tag: self.tag(number), turn };
+        let mut call = Call::new(self, ticket, Waiting::InPlace);
+        (!self.is_inter() && call.enters_at_once()).then_some(())?;
+        collective.try_run(&mut call)?;
+        self.ticket(signature, turn.is_some());
+        call.finish().ok()
     }
 
     pub fn start(team: &Shared<Self>, collective: Shared<impl Collective>, request: Request) {

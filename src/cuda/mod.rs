@@ -14,7 +14,7 @@ pub use copy::Move;
 pub use device::{Gpu, is_in_use};
 pub use ipc::{Loan, Mapping};
 pub use memory::locate;
-pub use presence::{is_installed, watch};
+pub use presence::{is_installed, may_be_loaded, watch};
 pub use relay::{Relay, finish_streams, has_streams};
 pub use staging::Pass;
 

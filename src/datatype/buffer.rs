@@ -84,6 +84,14 @@ impl Buffer {
         self.is_contiguous().then_some(self.start)
     }
 
+    /// The stream, if it is [`Self::contiguous`] and not empty.
+    #[inline(always)]
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        let start = self.contiguous().filter(|_| self.len > 0)?;
+        // SAFETY: whoever made the buffer vouched for these bytes.
+        Some(unsafe { std::slice::from_raw_parts(start, self.len) })
+    }
+
     #[inline(always)]
     fn is_contiguous(&self) -> bool {
         self.residence.is_none() && self.run().is_some()
@@ -140,13 +148,21 @@ impl Buffer {
     }
 
     /// Copies as much of `other` as fits.
+    #[inline(always)]
     pub fn copy_from(&self, other: &Self) {
         let len = self.len.min(other.len);
+        if self.is_contiguous() {
+            // SAFETY: a contiguous buffer is its own packed stream.
+            unsafe { other.transfer::<true>(0, self.start, len) }
+        } else {
+            self.scatter_from(other, len);
+        }
+    }
+
+    fn scatter_from(&self, other: &Self, len: usize) {
         // SAFETY: a contiguous buffer is its own packed stream; scratch is read only once filled.
         unsafe {
-            if self.is_contiguous() {
-                return other.transfer::<true>(0, self.start, len);
-            } else if other.is_contiguous() {
+            if other.is_contiguous() {
                 return self.transfer::<false>(0, other.start, len);
             } else if self.gpu().or(other.gpu()).is_some() {
                 return self.copy_with_gpu(other, len);

@@ -51,8 +51,9 @@ impl Packed {
         Self::within(buffer).unwrap_or_else(|| Self::scratch(buffer.len()))
     }
 
+    /// The buffer's own memory, if that will do.
     #[inline(always)]
-    fn within(buffer: &Buffer) -> Option<Self> {
+    pub fn within(buffer: &Buffer) -> Option<Self> {
         buffer.contiguous().map(|start| Self { start, len: buffer.len(), owned: Vec::new() })
     }
 

@@ -14,12 +14,13 @@ impl Protocol {
         let opens = missing.is_none() && payload <= header.len();
         let announces = opens && source != Envelope::ANY && tag != Envelope::ANY;
         match header.kind {
-            Kind::Eager => announces,
-            Kind::Synchronous => announces && payload == header.len(),
+            Kind::Eager | Kind::Synchronous => announces,
             Kind::Offer => announces && payload == 0,
             Kind::Bulk => opens && !peer.accepted.is_empty(),
             Kind::More => missing.is_some_and(|missing| payload <= missing),
-            Kind::Accept => self.unaccepted.contains_key(&message),
+            Kind::Accept => {
+                self.unaccepted.contains_key(&message) || self.half_sent(message).is_some()
+            }
             Kind::Cancelled | Kind::NotCancelled => self.cancelling.contains_key(&message),
             Kind::Cancel | Kind::Throttle | Kind::Resume => true,
             Kind::Direct | Kind::Unknown => false,
@@ -64,14 +65,8 @@ mod tests {
                     let index = protocol.slots.allocate(None).unwrap().index();
                     protocol.start_receive(index, Envelope { context: 0, source: Envelope::ANY, tag }, buffer);
                 }
-                if !protocol.admits(PEER, &header, payload.len()) {
-                    continue;
-                }
-                if header.kind.announces() {
-                    let receive = protocol.take_posted(header.envelope);
-                    protocol.on_message(PEER, &header, &payload, receive);
-                } else {
-                    protocol.on_other_frame(PEER, header, &payload);
+                if protocol.admits(PEER, &header, payload.len()) {
+                    protocol.on_frame(PEER, header, &payload, &mut false);
                 }
             }
             prop_assert_eq!(&memory[ROOM..], [0; ROOM]);

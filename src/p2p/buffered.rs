@@ -61,7 +61,7 @@ impl SendBuffer {
             slots.activate(receipt.index(), 0).undo = slots.at(request.index()).undo;
         }
         drop(port);
-        if request.finish_plain().is_none() {
+        if request.finish_plain(|_| {}).is_none() {
             let (number, len) = (self.total, len.max(1));
             self.sends.insert(place, Underway { number, len, request, _own_memory: own_memory });
         }
@@ -102,7 +102,7 @@ impl SendBuffer {
     }
 
     fn forget_sent(&mut self) {
-        self.sends.retain(|_, send| send.request.finish_plain().is_none());
+        self.sends.retain(|_, send| send.request.finish_plain(|_| {}).is_none());
         self.survivors = self.sends.len();
     }
 

@@ -157,7 +157,7 @@ impl Channel {
         buffer: Buffer,
         status: &mut Status,
     ) -> Result {
-        if let Some(received) = self.lock().receive_at_once(source, tag, &buffer) {
+        if let Some(received) = self.lock().receive_at_once(source, tag, &buffer, |_| true) {
             *status = received;
             return Ok(());
         }

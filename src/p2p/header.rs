@@ -9,13 +9,13 @@ use crate::transport::HeaderBytes;
 pub enum Kind {
     /// The data starts in this frame.
     Eager,
-    /// The data is all in this frame, and the sender waits for `Accept`.
+    /// The same, but the sender waits for `Accept`.
     Synchronous,
     /// The data waits for `Accept`.
     Offer,
     /// The data of the oldest accepted offer starts in this frame.
     Bulk,
-    /// More of the data that `Eager` or `Bulk` started.
+    /// More of the data that an earlier frame started.
     More,
     /// A receive has matched the numbered message.
     Accept,
@@ -97,6 +97,14 @@ impl Header {
         bytes[16..20].copy_from_slice(&self.envelope.tag.to_le_bytes());
         bytes[20..].copy_from_slice(&((self.kind as u64) << VALUE_BITS | self.value).to_le_bytes());
         bytes
+    }
+
+    /// The header, if it is that of an eager message whose data is all in its frame's `payload`.
+    #[inline(always)]
+    pub fn of_whole_message(bytes: &HeaderBytes, payload: &[u8]) -> Option<Self> {
+        let (kind, value) = (Kind::Eager, payload.len() as u64);
+        let is_whole = bytes[20..] == ((kind as u64) << VALUE_BITS | value).to_le_bytes();
+        is_whole.then(|| Self { kind, value, ..Self::decode(bytes) })
     }
 
     #[inline(always)]

@@ -6,16 +6,16 @@ use super::Status;
 use super::header::{Header, Kind};
 use super::lane::{Engine, Protocol};
 use super::matching::{Envelope, Enveloped};
-use super::slots::{Index, Undo};
+use super::slots::Index;
 use crate::datatype::Buffer;
-use crate::transport::{Process, Transport};
+use crate::transport::{HeaderBytes, Process, Transport};
 
 /// What an unexpected message costs besides its data.
 pub const ENVELOPE_COST: usize = size_of::<Arrival>();
 
-/// How many frames and bytes to take from one peer before others get a turn.
-const FRAMES_PER_TURN: usize = 256;
+/// How much to take from one peer before others get a turn, and what a frame counts for.
 const BYTES_PER_TURN: usize = 256 << 10;
+const FRAME_COST: usize = 1 << 10;
 
 pub struct Posted {
     envelope: Envelope,
@@ -30,7 +30,7 @@ pub struct Arrival {
     data: SmallVec<[u8; 16]>,
 }
 
-/// An eager message is queued only once it is whole; until then, each frame tries to match it.
+/// A message with data is queued only once it is whole; until then, each frame tries to match it.
 pub enum Inflow {
     Matched { index: Index, received: usize, total: usize },
     Unmatched(Arrival),
@@ -76,42 +76,11 @@ impl Engine {
     pub fn drain_all(&mut self) -> bool {
         let (mut moved, mut index) = (false, 0);
         while let Some(peer) = self.transport.near.sender(index) {
-            moved |= self.transport.near.peek(peer).is_some() && self.drain(peer);
+            let near = &mut self.transport.near;
+            moved |= near.peek(peer).is_some() && self.protocol.drain(near, peer);
             index += 1;
         }
         moved | (self.transport.far.is_some() && self.drain_remote())
-    }
-
-    #[inline(never)]
-    pub fn drain(&mut self, peer: Process) -> bool {
-        let Self { transport, protocol } = self;
-        let (mut frames, mut bytes, mut delivered) = (0, 0, false);
-        let is_trusted = transport.is_near(peer);
-        while frames < FRAMES_PER_TURN
-            && bytes < BYTES_PER_TURN
-            && let Some((header, payload)) = transport.peek(peer)
-        {
-            let header = Header::decode(header);
-            if !is_trusted && !protocol.admits(peer, &header, payload.len()) {
-                transport.far.iter_mut().for_each(|far| far.reject(peer));
-                return true;
-            }
-            if header.kind.announces() {
-                let receive = protocol.take_posted(header.envelope);
-                // The caller may well post this one's receive next, which would save a copy.
-                if receive.is_none() && delivered {
-                    break;
-                }
-                delivered |= receive.is_some();
-                protocol.on_message(peer, &header, payload, receive);
-            } else {
-                delivered |= header.kind.carries_data();
-                protocol.on_other_frame(peer, header, payload);
-            }
-            (frames, bytes) = (frames + 1, bytes + payload.len());
-            transport.consume(peer);
-        }
-        frames > 0
     }
 
     /// Receives the oldest unexpected message that `wanted` accepts. `Err` means that there is one,
@@ -121,10 +90,12 @@ impl Engine {
         &mut self,
         wanted: Envelope,
         buffer: &Buffer,
+        is_welcome: impl Fn(&Status) -> bool,
     ) -> Option<Result<Status, ()>> {
         let position = self.protocol.unexpected.find_message(wanted)?;
         let Arrival { header, data, .. } = self.protocol.unexpected.get(position);
-        if header.kind != Kind::Eager || !buffer.takes(data.len()) {
+        if header.kind != Kind::Eager || !buffer.takes(data.len()) || !is_welcome(&header.status())
+        {
             return Some(Err(()));
         }
         buffer.unpack(0, data);
@@ -141,11 +112,14 @@ impl Engine {
         peer: Process,
         wanted: Envelope,
         buffer: &Buffer,
+        is_welcome: impl Fn(&Status) -> bool,
     ) -> Option<Status> {
         let (header, payload) = self.transport.peek(peer)?;
-        let header = Header::decode(header);
-        let whole = header.kind == Kind::Eager && header.len() == payload.len();
-        if !(whole && wanted.accepts(header.envelope) && buffer.takes(payload.len())) {
+        let header = Header::of_whole_message(header, payload)?;
+        if !(wanted.accepts(header.envelope)
+            && buffer.takes(payload.len())
+            && is_welcome(&header.status()))
+        {
             return None;
         }
         buffer.unpack(0, payload);
@@ -156,10 +130,78 @@ impl Engine {
 }
 
 impl Protocol {
+    #[inline(never)]
+    pub fn drain<T: Transport>(&mut self, transport: &mut T, peer: Process) -> bool {
+        let (mut budget, mut delivered) = (BYTES_PER_TURN, false);
+        while budget > 0
+            && let Some((header, payload)) = transport.peek(peer)
+        {
+            if !T::IS_TRUSTED && !self.admits(peer, &Header::decode(header), payload.len()) {
+                transport.reject(peer);
+                return true;
+            }
+            // The same step twice, so that the compiler knows the commonest case.
+            let is_taken = match Header::of_whole_message(header, payload) {
+                Some(header) => self.on_frame(peer, header, payload, &mut delivered),
+                None => self.on_any_frame(peer, header, payload, &mut delivered),
+            };
+            if !is_taken {
+                break;
+            }
+            budget = budget.saturating_sub(payload.len() + FRAME_COST);
+            transport.consume(peer);
+        }
+        budget < BYTES_PER_TURN
+    }
+
+    /// Says whether it took the frame. Once data has been `delivered` it leaves an unexpected
+    /// message: the caller may well post that one's receive next, which would save a copy.
+    #[inline(always)]
+    pub fn on_frame(
+        &mut self,
+        peer: Process,
+        header: Header,
+        payload: &[u8],
+        delivered: &mut bool,
+    ) -> bool {
+        if !header.kind.announces() {
+            *delivered |= header.kind.carries_data();
+            self.on_other_frame(peer, header, payload);
+            return true;
+        }
+        let receive = self.take_posted(header.envelope);
+        if receive.is_none() && *delivered {
+            return false;
+        }
+        let announced = &mut self.peers.get(peer).announced_from;
+        *announced += 1;
+        let number = *announced;
+        match receive {
+            Some(index) => self.deliver(index, peer, number, &header, payload),
+            None => {
+                let room = if header.kind == Kind::Offer { 0 } else { header.len() };
+                let data = SmallVec::with_capacity(room.min(self.eager_limit));
+                self.keep(Arrival { header, peer, number, data }, payload);
+            }
+        }
+        *delivered |= receive.is_some();
+        true
+    }
+
+    #[inline(never)]
+    fn on_any_frame(
+        &mut self,
+        peer: Process,
+        header: &HeaderBytes,
+        payload: &[u8],
+        delivered: &mut bool,
+    ) -> bool {
+        self.on_frame(peer, Header::decode(header), payload, delivered)
+    }
+
     #[inline(always)]
     pub fn start_receive(&mut self, index: Index, wanted: Envelope, buffer: Buffer) {
-        let slot = self.slots.activate(index, 1);
-        (slot.buffer, slot.undo) = (Some(buffer), Undo::Posted(wanted));
+        self.slots.at(index).await_message(wanted, buffer);
         match self.unexpected.find_message(wanted) {
             None => self.posted.push(Posted { envelope: wanted, index }),
             Some(position) => {
@@ -176,7 +218,7 @@ impl Protocol {
     }
 
     #[inline(always)]
-    pub fn take_posted(&mut self, message: Envelope) -> Option<Index> {
+    fn take_posted(&mut self, message: Envelope) -> Option<Index> {
         self.posted.find_receive(message).map(|position| self.posted.remove(position).index)
     }
 
@@ -205,7 +247,15 @@ impl Protocol {
 
     #[inline(always)]
     fn deliver(&mut self, index: Index, peer: Process, number: u64, header: &Header, data: &[u8]) {
-        self.slots.at(index).matched(header.status());
+        let slot = self.slots.at(index);
+        if header.kind == Kind::Eager && data.len() == header.len() {
+            slot.receive_whole(header.status(), data);
+            if slot.advance() {
+                self.slots.depart(index);
+            }
+            return;
+        }
+        slot.matched(header.status());
         match header.kind {
             Kind::Eager => {}
             Kind::Offer => return self.answer_offer((peer, number), index),
@@ -225,35 +275,11 @@ impl Protocol {
         }
     }
 
-    #[inline(always)]
-    pub fn on_message(
-        &mut self,
-        peer: Process,
-        header: &Header,
-        payload: &[u8],
-        receive: Option<Index>,
-    ) {
-        let announced = &mut self.peers.get(peer).announced_from;
-        *announced += 1;
-        let number = *announced;
-        match receive {
-            Some(index) => self.deliver(index, peer, number, header, payload),
-            None => {
-                let data = SmallVec::with_capacity(if header.kind == Kind::Offer {
-                    0
-                } else {
-                    header.len().min(self.eager_limit)
-                });
-                self.keep(Arrival { header: *header, peer, number, data }, payload);
-            }
-        }
-    }
-
     #[inline(never)]
     fn keep(&mut self, mut arrival: Arrival, payload: &[u8]) {
         let peer = arrival.peer;
         arrival.data.extend_from_slice(payload);
-        if arrival.header.kind == Kind::Eager && arrival.data.len() < arrival.header.len() {
+        if arrival.header.kind != Kind::Offer && arrival.data.len() < arrival.header.len() {
             self.peers.get(peer).inflow = Some(Inflow::Unmatched(arrival));
             return;
         }
@@ -268,7 +294,7 @@ impl Protocol {
     }
 
     #[inline(never)]
-    pub fn on_other_frame(&mut self, process: Process, header: Header, payload: &[u8]) {
+    fn on_other_frame(&mut self, process: Process, header: Header, payload: &[u8]) {
         let (peer, message) = (self.peers.get(process), (process, header.value));
         match header.kind {
             Kind::Bulk => {

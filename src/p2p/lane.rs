@@ -116,15 +116,15 @@ impl Peers {
     #[inline(always)]
     pub fn get(&mut self, process: Process) -> &mut Peer {
         if !matches!(self.0.get(process as usize), Some(Some(_))) {
-            self.meet(process as usize);
+            return self.meet(process as usize);
         }
         self.0[process as usize].as_mut().unwrap()
     }
 
     #[cold]
-    fn meet(&mut self, process: usize) {
+    fn meet(&mut self, process: usize) -> &mut Peer {
         self.0.resize_with(self.0.len().max(process + 1), || None);
-        self.0[process] = Some(Box::default());
+        self.0[process].insert(Box::default())
     }
 }
 

@@ -176,7 +176,13 @@ impl<T: Enveloped> Queue<T> {
         matches: impl Fn(Envelope) -> bool,
         look_up: impl FnOnce(&mut Self) -> Option<usize>,
     ) -> Option<usize> {
+        if self.is_empty() {
+            return None;
+        }
         let waiting = &self.entries[self.oldest..];
+        if waiting[0].as_ref().is_some_and(|entry| matches(entry.envelope())) {
+            return Some(self.oldest);
+        }
         let is_short = waiting.len() <= SHORT_QUEUE;
         for (offset, entry) in
             waiting[..if is_short { waiting.len() } else { SHORT_LOOK }].iter().enumerate()

@@ -26,9 +26,9 @@ pub use channel::{Channel, Context, Message, Mode};
 pub use lane::{node, start};
 pub use payload::fill;
 pub use port::Port;
-pub use progress::{poll_once, set_idle_chore, wait_until, wake_other_threads};
+pub use progress::{poll_once, set_idle_chore, wait_until, wake_other_threads, yield_briefly};
 pub use remote::leave_other_nodes;
-pub use request::{Hooks, Request, State};
+pub use request::{Fate, Hooks, Request, State};
 pub use task::{Waiting, block_on, keep_polling};
 
 pub const MAX_TAG: u32 = i32::MAX as u32;

@@ -9,7 +9,7 @@ use super::remote::lendable;
 use super::slots::{Index, Slots, Undo};
 use crate::datatype::Buffer;
 use crate::transport::shm::Endpoint;
-use crate::transport::{Process, Transport};
+use crate::transport::{Part, Process, Transport};
 
 /// How much a sender may send eagerly without looking at what the receiver says.
 const ALLOWANCE: usize = 1 << 20;
@@ -21,9 +21,16 @@ pub struct Outgoing {
     /// Both are absent for a `Cancel`.
     send: Option<(Index, Buffer)>,
     sent: usize,
+    /// Whether it stays unfinished, once its frames have gone, until `Accept` comes.
+    awaits_accept: bool,
 }
 
 impl Outgoing {
+    fn new(header: Header, number: u64, send: Option<(Index, Buffer)>) -> Self {
+        let awaits_accept = matches!(header.kind, Kind::Synchronous | Kind::Offer);
+        Self { header, number, send, sent: 0, awaits_accept }
+    }
+
     pub fn request(&self) -> Option<Index> {
         self.send.as_ref().map(|&(index, _)| index)
     }
@@ -55,7 +62,7 @@ impl Engine {
         self.transport.send(
             process,
             &header.encode(),
-            len,
+            Part::whole(len),
             #[inline(always)]
             |payload| fill(payload, buffer, 0),
         )?;
@@ -80,9 +87,8 @@ impl Engine {
     #[inline(never)]
     fn queue_send(&mut self, index: Index, peer: Process, mut header: Header, mut buffer: Buffer) {
         buffer.begin_pass(header.len());
-        let limit = self.protocol.eager_limit;
-        let limit = if header.kind == Kind::Eager { limit } else { limit.min(Endpoint::WHOLE) };
-        if header.len() > limit || may_go_straight(&buffer, header.len(), peer) {
+        if header.len() > self.protocol.eager_limit || may_go_straight(&buffer, header.len(), peer)
+        {
             header.kind = Kind::Offer;
         } else {
             self.spend_allowance(peer, header.len() + ENVELOPE_COST);
@@ -90,7 +96,7 @@ impl Engine {
         let state = self.protocol.backlogged(peer);
         state.announced_to += 1;
         let (envelope, number) = (header.envelope, state.announced_to);
-        state.outbox.push_back(Outgoing { header, number, send: Some((index, buffer)), sent: 0 });
+        state.outbox.push_back(Outgoing::new(header, number, Some((index, buffer))));
         self.protocol.slots.activate(index, 1).undo = Undo::Announced { peer, envelope, number };
         self.flush_to(peer);
     }
@@ -135,7 +141,7 @@ impl Engine {
         let mut moved = false;
         while let Some((answer, data)) = peer.answers.front() {
             let write = |payload: &mut [u8]| payload.copy_from_slice(data);
-            if transport.send(process, &answer.encode(), data.len(), write).is_none() {
+            if transport.send(process, &answer.encode(), Part::whole(data.len()), write).is_none() {
                 return moved;
             }
             peer.answers.pop_front();
@@ -143,24 +149,25 @@ impl Engine {
         }
         // Stopping now and then lets a rank that also receives keep its peer busy.
         let mut budget = ALLOWANCE / 4;
-        while let Some(Outgoing { header, send, sent, .. }) = peer.outbox.front_mut()
+        while let Some(Outgoing { header, send, sent, awaits_accept, .. }) = peer.outbox.front_mut()
             && budget > 0
         {
             if peer.throttles_us && header.kind.announces() {
-                header.kind = Kind::Offer;
+                (header.kind, *awaits_accept) = (Kind::Offer, true);
             }
             let (kind, total) = (header.kind, header.len());
-            let len = if kind.carries_data() {
-                (total - *sent).min(transport.piece(process, total))
-            } else {
-                0
+            let start = send.as_ref().and_then(|(_, data)| data.contiguous());
+            let part = match kind.carries_data() {
+                true => Part { bytes: *sent..total, address: start.map_or(0, <*mut u8>::addr) },
+                false => Part::whole(0),
             };
             let write =
                 |payload: &mut [u8]| send.iter().for_each(|(_, data)| fill(payload, data, *sent));
-            let data = send.as_ref().filter(|_| len > 0 && !transport.is_near(process));
+            let data =
+                send.as_ref().filter(|_| !part.bytes.is_empty() && !transport.is_near(process));
             let taken = match (data.and_then(|(_, data)| lendable(data)), &mut transport.far) {
                 (Some(bytes), Some(far)) => far.lend(process, &header.encode(), &bytes[*sent..]),
-                _ => transport.send(process, &header.encode(), len, write),
+                _ => transport.send(process, &header.encode(), part, write),
             };
             let Some(len) = taken else { break };
             (moved, *sent, budget) = (true, *sent + len, budget.saturating_sub(len));
@@ -169,7 +176,7 @@ impl Engine {
                 continue;
             }
             let outgoing = peer.outbox.pop_front().unwrap();
-            if matches!(kind, Kind::Synchronous | Kind::Offer) {
+            if outgoing.awaits_accept {
                 unaccepted.insert((process, outgoing.number), outgoing);
             } else {
                 outgoing.finish(slots);
@@ -193,12 +200,21 @@ impl Protocol {
         self.backlogged(peer).answers.push_back((Header::control(kind, number), Box::default()));
     }
 
+    /// The synchronous send of that number, if only some of its data has gone.
+    pub fn half_sent(&mut self, (peer, number): Numbered) -> Option<&mut Outgoing> {
+        let next = self.peers.get(peer).outbox.front_mut()?;
+        (next.number == number && next.awaits_accept && next.sent > 0).then_some(next)
+    }
+
     pub fn on_accept(&mut self, message: Numbered) {
-        let mut outgoing = self.unaccepted.remove(&message).expect("only our offers are accepted");
-        if outgoing.header.kind == Kind::Synchronous {
+        let Some(mut outgoing) = self.unaccepted.remove(&message) else {
+            self.half_sent(message).expect("only our sends are accepted").awaits_accept = false;
+            return;
+        };
+        if outgoing.header.kind != Kind::Offer {
             return outgoing.finish(&mut self.slots);
         }
-        outgoing.header.kind = Kind::Bulk;
+        (outgoing.header.kind, outgoing.awaits_accept) = (Kind::Bulk, false);
         self.backlogged(message.0).outbox.push_back(outgoing);
     }
 
@@ -216,12 +232,7 @@ impl Protocol {
                 self.cancelling.insert((peer, number), index);
                 // It goes behind the message's data, so the receiver has all of that by then.
                 let header = Header { envelope, ..Header::control(Kind::Cancel, number) };
-                self.backlogged(peer).outbox.push_back(Outgoing {
-                    header,
-                    number,
-                    send: None,
-                    sent: 0,
-                });
+                self.backlogged(peer).outbox.push_back(Outgoing::new(header, number, None));
             }
         }
     }

@@ -13,19 +13,15 @@ const STAGE: usize = 8 << 10;
 pub fn fill(shared: &mut [u8], buffer: &Buffer, offset: usize) {
     if shared.len() < copy::WORTHWHILE {
         buffer.pack(offset, shared);
+    } else if let Some(bytes) = buffer.as_bytes() {
+        copy::overwrite(shared, &bytes[offset..][..shared.len()]);
     } else {
         fill_whole_lines(shared, buffer, offset);
     }
 }
 
 fn fill_whole_lines(shared: &mut [u8], buffer: &Buffer, offset: usize) {
-    assert!(offset + shared.len() <= buffer.len());
-    if let Some(start) = buffer.contiguous() {
-        // SAFETY: these bytes lie within the buffer.
-        return copy::overwrite(shared, unsafe {
-            std::slice::from_raw_parts(start.add(offset), shared.len())
-        });
-    } else if buffer.gpu().is_some() {
+    if buffer.gpu().is_some() {
         return buffer.pack(offset, shared);
     }
     #[repr(align(64))]

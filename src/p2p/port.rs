@@ -69,25 +69,31 @@ impl Port<'_> {
     }
 
     /// Receives without a request, if the message is eager and has come; or if it is small, comes
-    /// soon, and the lane has nothing else to do.
+    /// soon, and the lane has nothing else to do. One that is not welcome stays where it is.
     #[inline(always)]
     pub fn receive_at_once(
         &mut self,
         source: Option<usize>,
         tag: Option<u32>,
         buffer: &Buffer,
+        is_welcome: impl Fn(&Status) -> bool,
     ) -> Option<Status> {
         let (engine, wanted) = (&mut *self.engine, self.channel.wanted(source, tag));
         if !engine.protocol.unexpected.is_empty()
-            && let Some(outcome) = engine.receive_arrived(wanted, buffer)
+            && let Some(outcome) = engine.receive_arrived(wanted, &buffer.clone(), &is_welcome)
         {
             return outcome.ok();
         }
         if !(engine.protocol.posted.is_empty() && engine.protocol.backlog.is_empty()) {
             return None;
         }
-        let peer = self.channel.peers.process(source?);
-        engine.transport.linger(peer, Waiting::InPlace.glances());
-        engine.receive_next(peer, wanted, buffer)
+        let glances = Waiting::InPlace.glances();
+        let peer = match source {
+            Some(source) => self.channel.peers.process(source),
+            None if self.channel.spans_nodes => return None,
+            None => engine.transport.near.any_sender(glances)?,
+        };
+        engine.transport.linger(peer, glances);
+        engine.receive_next(peer, wanted, buffer, is_welcome)
     }
 }

@@ -14,6 +14,7 @@ use crate::transport::shm::Sleeper;
 const SPINS: u32 = 1000;
 /// How long a rank yields before it sleeps. Waking takes a few hundredths of this.
 const YIELDING: Duration = Duration::from_millis(2);
+const BRIEF_YIELDS: u32 = 4;
 /// A thread looks at other threads' lanes once in this many idle rounds.
 const VISITING_INTERVAL: u32 = 64;
 
@@ -109,11 +110,24 @@ impl Waiter {
             super::remote::prepare_to_sleep();
             return sleeper.rest(node().own_doorbell());
         }
-        let (start, last) = self.yielding.get_or_insert_with(|| [Instant::now(); 2].into());
-        node().seats().visit(|| yielding::has_paid_lately(*last));
-        match yielding::try_yield(*last) {
-            Some(now) if now - *start < YIELDING => *last = now,
-            _ => self.sleeper = Some(Sleeper::default()),
+        if !self.yields() {
+            self.sleeper = Some(Sleeper::default());
         }
     }
+
+    /// Says whether yielding still pays.
+    fn yields(&mut self) -> bool {
+        let (start, last) = self.yielding.get_or_insert_with(|| [Instant::now(); 2].into());
+        node().seats().visit(|| yielding::has_paid_lately(*last));
+        let now = yielding::try_yield(*last).filter(|&now| now - *start < YIELDING);
+        now.map(|now| *last = now).is_some()
+    }
+}
+
+/// In a crowd, lets others run a few times until `has_come`. It makes no progress meanwhile.
+#[inline(never)]
+pub fn yield_briefly(has_come: impl Fn() -> bool) {
+    let (mut waiter, turns) =
+        (Waiter::default(), if node().is_crowded() { BRIEF_YIELDS } else { 0 });
+    (0..turns).any(|_| !waiter.yields() || has_come());
 }

@@ -68,9 +68,7 @@ pub fn leave_other_nodes() {
 
 /// The bytes of a send that is better not copied.
 pub(super) fn lendable(data: &Buffer) -> Option<&[u8]> {
-    let start = data.contiguous().filter(|_| data.len() > Endpoint::WHOLE)?;
-    // SAFETY: the bytes are the buffer's, which stay as they are until the send is complete.
-    Some(unsafe { std::slice::from_raw_parts(start, data.len()) })
+    data.as_bytes().filter(|bytes| bytes.len() > Endpoint::WHOLE)
 }
 
 impl Engine {
@@ -79,8 +77,10 @@ impl Engine {
     pub fn drain_remote(&mut self) -> bool {
         let Some(far) = &mut self.transport.far else { return false };
         let (mut moved, mut index) = (far.poll(), 0);
-        while let Some(peer) = self.transport.far.as_mut().and_then(|far| far.sender(index)) {
-            moved |= self.drain(peer) | self.continue_inflow(peer);
+        while let Some(far) = &mut self.transport.far
+            && let Some(peer) = far.sender(index)
+        {
+            moved |= self.protocol.drain(&mut **far, peer) | self.continue_inflow(peer);
             index += 1;
         }
         if self.transport.far.as_ref().is_some_and(|far| !far.losses.is_empty()) {
@@ -113,6 +113,6 @@ impl Engine {
             return count > 0;
         }
         far.continue_frame(peer, None);
-        self.drain(peer)
+        protocol.drain(&mut **far, peer)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::lane::{Engine, Lane};
 use super::slots::{Holder, Index};
-use super::{Status, Waiting, block_on, wake_other_threads};
+use super::{Status, Waiting, block_on, wait_until, wake_other_threads};
 use crate::error::{Result, Scope};
 use crate::handle::Id;
 use crate::sync::{Guard, Shared};
@@ -20,7 +20,15 @@ pub enum State {
     Complete,
 }
 
-/// What makes a request persistent or generalized. Hooks run with no lock held.
+/// What finishing has made of a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Freed,
+    Inactive,
+}
+
+/// What makes a request persistent or generalized. All hooks but `hold_partition` run with no lock
+/// held.
 pub trait Hooks: std::any::Any + Send + Sync {
     /// Whether completion leaves the request inactive instead of freeing it.
     fn is_persistent(&self) -> bool {
@@ -29,6 +37,11 @@ pub trait Hooks: std::any::Any + Send + Sync {
 
     fn start(&self, _request: Request) -> Result {
         Ok(())
+    }
+
+    /// Marks a partition ready, if that waits for no lock and leaves nothing to send.
+    fn hold_partition(&self, _partition: usize) -> bool {
+        false
     }
 
     fn cancel(&self, _complete: bool) -> Result {
@@ -52,6 +65,17 @@ pub(super) fn unlock_and_free_departed(mut engine: Guard<Engine>) {
         let departed = std::mem::take(&mut engine.protocol.slots.departed);
         drop(engine);
         departed.iter().for_each(|hooks| _ = hooks.free());
+    }
+}
+
+/// A locked lane, for finishing many of its requests.
+pub struct Finisher(Guard<'static, Engine>);
+
+impl Finisher {
+    /// As [`Request::finish_plain`]. It leaves the requests of other lanes.
+    #[inline(always)]
+    pub fn finish(&mut self, request: Request, report: impl FnOnce(&Status)) -> Option<Fate> {
+        self.0.protocol.slots.finish_plain(request, report)
     }
 }
 
@@ -107,13 +131,21 @@ impl Request {
     }
 
     pub fn set_hooks(self, hooks: impl Hooks + 'static) {
-        let hooks: Box<dyn Hooks> = Box::new(hooks);
-        self.lane().engine.lock().protocol.slots.at(self.index()).hooks = Some(Shared::new(hooks));
+        let (is_persistent, hooks) = (hooks.is_persistent(), Box::new(hooks) as Box<dyn Hooks>);
+        let mut engine = self.lane().engine.lock();
+        let slot = engine.protocol.slots.at(self.index());
+        (slot.hooks, slot.is_persistent) = (Some(Shared::new(hooks)), is_persistent);
     }
 
     #[inline(always)]
     pub fn hooks(self) -> Option<Shared<Box<dyn Hooks>>> {
         self.engine()?.protocol.slots.at(self.index()).hooks.clone()
+    }
+
+    #[inline(always)]
+    pub fn hold_partition(self, partition: usize) -> Option<()> {
+        let mut lane = self.finisher()?;
+        lane.0.protocol.slots.find(self)?.hooks.as_ref()?.hold_partition(partition).then_some(())
     }
 
     pub fn scope(self) -> Option<Shared<Scope>> {
@@ -128,9 +160,9 @@ impl Request {
     pub fn start(self) -> Result {
         let mut engine = self.held()?;
         let slot = engine.protocol.slots.at(self.index());
-        let (hooks, active) = (slot.hooks.clone(), slot.active);
+        let (hooks, active) = (slot.hooks.clone().filter(|_| slot.is_persistent), slot.active);
         drop(engine);
-        let started = match hooks.filter(|hooks| hooks.is_persistent()) {
+        let started = match hooks {
             None => Err(error!(Request, "the request is not persistent")),
             Some(_) if active => Err(error!(Request, "the request is already active")),
             Some(hooks) => hooks.start(self),
@@ -184,36 +216,32 @@ impl Request {
         error.map_or(queried, Err).map_err(|error| error.on(scope))
     }
 
-    /// Takes a complete request's outcome and frees it. Returns `None`, having done nothing, if it
-    /// is not complete or has an error or hooks: [`Self::finish`] takes every case.
+    /// As [`Self::finish`]. It does nothing to a request that is not complete, has an error or is
+    /// generalized.
     #[inline(always)]
-    pub fn finish_plain(self) -> Option<Status> {
-        let mut engine = Lane::opened(self.0.index() % LANES)?.engine.lock();
-        let slots = &mut engine.protocol.slots;
-        let slot = slots.find(self)?;
-        if !slot.active || slot.outstanding > 0 || slot.error.is_some() || slot.hooks.is_some() {
-            return None;
-        }
-        let status = slot.status;
-        slots.vacate(self.index());
-        Some(status)
+    pub fn finish_plain(self, report: impl FnOnce(&Status)) -> Option<Fate> {
+        self.finisher()?.finish(self, report)
+    }
+
+    #[inline(always)]
+    pub fn finisher(self) -> Option<Finisher> {
+        Some(Finisher(Lane::opened(self.0.index() % LANES)?.engine.lock()))
     }
 
     /// Takes a complete request's outcome. A persistent one becomes inactive, and any other is freed.
     #[inline(always)]
     pub fn finish(self, status: &mut Status) -> Result {
-        match self.finish_plain() {
-            Some(plain) => *status = plain,
-            None => self.finish_unusual(status)?,
+        match self.finish_plain(|plain| *status = *plain) {
+            Some(_) => Ok(()),
+            None => self.finish_unusual(status),
         }
-        Ok(())
     }
 
     #[inline(never)]
     fn finish_unusual(self, status: &mut Status) -> Result {
         let mut engine = self.held()?;
         let slot = engine.protocol.slots.at(self.index());
-        if slot.hooks.as_ref().is_some_and(|hooks| hooks.is_persistent()) {
+        if slot.hooks.is_some() && slot.is_persistent {
             (*status, slot.active) = (slot.status, false);
             return slot.error.take().map_or(Ok(()), |error| Err(error.on(slot.scope.clone())));
         }
@@ -225,6 +253,11 @@ impl Request {
     #[inline(always)]
     pub fn is_pending(self) -> bool {
         self.state() == Some(State::Pending)
+    }
+
+    #[inline(always)]
+    pub fn await_completion(self) {
+        wait_until(Some(self.lane()), || (!self.is_pending()).then_some(()));
     }
 
     #[inline]

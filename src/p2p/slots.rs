@@ -1,7 +1,7 @@
 //! The state behind each of a lane's requests.
 
 use super::matching::Envelope;
-use super::request::{Hooks, Request};
+use super::request::{Fate, Hooks, Request};
 use super::{Origin, Status};
 use crate::datatype::Buffer;
 use crate::error::{Error, Result, Scope};
@@ -48,13 +48,17 @@ pub struct Slot {
     pub buffer: Option<Buffer>,
     pub scope: Option<Shared<Scope>>,
     pub hooks: Option<Shared<Box<dyn Hooks>>>,
+    /// What its hooks say, if it has any.
+    pub is_persistent: bool,
+    next_vacant: Index,
 }
 
 #[derive(Default)]
 pub struct Slots {
     lane: usize,
     slots: Vec<Slot>,
-    vacant: Vec<Index>,
+    /// The first of a chain, which ends just past the last slot.
+    vacant: Index,
     /// The hooks of requests that went when they completed, to be told outside the lock.
     pub departed: Vec<Shared<Box<dyn Hooks>>>,
 }
@@ -67,19 +71,18 @@ impl Slots {
     /// An inactive request.
     #[inline(always)]
     pub fn allocate(&mut self, scope: Option<&Shared<Scope>>) -> Result<Request> {
-        let index = match self.vacant.pop() {
-            Some(index) => index,
-            None => self.grow()?,
-        };
-        let slot = &mut self.slots[index as usize];
-        slot.holder = Holder::Caller;
+        if self.vacant as usize >= self.slots.len() {
+            self.grow()?;
+        }
+        let slot = &mut self.slots[self.vacant as usize];
+        (self.vacant, slot.holder) = (slot.next_vacant, Holder::Caller);
         // A vacant slot has none to drop.
         std::mem::forget(std::mem::replace(&mut slot.scope, scope.cloned()));
         Ok(Request(slot.id))
     }
 
     #[cold]
-    fn grow(&mut self) -> Result<Index> {
+    fn grow(&mut self) -> Result {
         let index = self.slots.len();
         ensure!(index < MOST, NoMem, "{MOST} requests are open, which is the limit");
         self.slots.try_reserve(1)?;
@@ -94,8 +97,10 @@ impl Slots {
             buffer: None,
             scope: None,
             hooks: None,
+            is_persistent: false,
+            next_vacant: index as Index + 1,
         });
-        Ok(index as Index)
+        Ok(())
     }
 
     /// The slot of a request that the caller still holds.
@@ -117,8 +122,7 @@ impl Slots {
 
     pub fn is_pending_generalized(&self, request: Request) -> bool {
         self.slots.get(request.index() as usize).is_some_and(|slot| {
-            let generalized = slot.hooks.as_ref().is_some_and(|hooks| !hooks.is_persistent());
-            slot.id == request.0 && generalized && slot.outstanding > 0
+            slot.id == request.0 && slot.is_generalized() && slot.outstanding > 0
         })
     }
 
@@ -129,27 +133,19 @@ impl Slots {
 
     #[inline(always)]
     pub fn activate(&mut self, index: Index, outstanding: u8) -> &mut Slot {
-        let slot = self.at(index);
-        (slot.active, slot.outstanding) = (true, outstanding);
-        (slot.status, slot.undo) = (Status::default(), Undo::Nothing);
-        slot
+        self.at(index).activate(outstanding)
     }
 
     /// Notes that one of the request's events has happened.
     #[inline(always)]
     pub fn advance(&mut self, index: Index) {
-        let slot = self.at(index);
-        slot.outstanding -= 1;
-        if slot.outstanding == 0 {
-            slot.buffer = None;
-        }
-        if slot.outstanding == 0 && slot.holder == Holder::Library {
+        if self.at(index).advance() {
             self.depart(index);
         }
     }
 
     #[cold]
-    fn depart(&mut self, index: Index) {
+    pub fn depart(&mut self, index: Index) {
         let slot = self.at(index);
         slot.error = None;
         let hooks = slot.hooks.take();
@@ -160,16 +156,75 @@ impl Slots {
     /// The slot has no error and no hooks left.
     #[inline(always)]
     pub fn vacate(&mut self, index: Index) {
-        let slot = self.at(index);
+        let slot = &mut self.slots[index as usize];
         (slot.id, slot.holder, slot.active) = (slot.id.successor(), Holder::Nobody, false);
-        if let Some(scope) = slot.scope.take() {
-            drop(scope);
+        slot.next_vacant = std::mem::replace(&mut self.vacant, index);
+        slot.scope.take().map(Shared::into_inner);
+    }
+
+    /// As [`Request::finish_plain`].
+    #[inline(always)]
+    pub fn finish_plain(&mut self, request: Request, report: impl FnOnce(&Status)) -> Option<Fate> {
+        let slot = self.find(request)?;
+        if !slot.active || slot.outstanding > 0 || slot.error.is_some() || slot.is_generalized() {
+            return None;
         }
-        self.vacant.push(index);
+        report(&slot.status);
+        if slot.hooks.is_some() {
+            slot.active = false;
+            return Some(Fate::Inactive);
+        }
+        self.vacate(request.index());
+        Some(Fate::Freed)
     }
 }
 
 impl Slot {
+    #[inline(always)]
+    pub fn is_generalized(&self) -> bool {
+        self.hooks.is_some() && !self.is_persistent
+    }
+
+    #[inline(always)]
+    pub fn activate(&mut self, outstanding: u8) -> &mut Self {
+        (self.active, self.outstanding) = (true, outstanding);
+        (self.status, self.undo) = (Status::default(), Undo::Nothing);
+        self
+    }
+
+    #[inline(always)]
+    pub fn await_message(&mut self, wanted: Envelope, buffer: Buffer) {
+        self.activate(1).undo = Undo::Posted(wanted);
+        // A request that is not pending has none to drop.
+        std::mem::forget(self.buffer.replace(buffer));
+    }
+
+    /// As [`Slots::advance`], but it only says whether the request must now depart.
+    #[inline(always)]
+    pub fn advance(&mut self) -> bool {
+        self.outstanding -= 1;
+        if self.outstanding > 0 {
+            return false;
+        }
+        self.buffer = None;
+        self.holder == Holder::Library
+    }
+
+    /// [`Self::matched`] and [`Self::store`], for a message that is all there.
+    #[inline(always)]
+    pub fn receive_whole(&mut self, status: Status, data: &[u8]) {
+        match &self.buffer {
+            Some(buffer) if buffer.takes(data.len()) => {
+                buffer.unpack(0, data);
+                (self.status, self.undo) = (status, Undo::Nothing);
+            }
+            _ => {
+                self.matched(status);
+                self.store(0, data);
+            }
+        }
+    }
+
     /// Records which message this receive has matched.
     #[inline(always)]
     pub fn matched(&mut self, status: Status) {

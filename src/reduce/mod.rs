@@ -123,6 +123,14 @@ impl Reducer {
         Self::for_window(op, datatype, handle)
     }
 
+    /// As [`Self::new`], for a predefined operation on a predefined datatype.
+    #[inline(always)]
+    pub fn predefined(op: &Op, datatype: &Datatype) -> Option<Self> {
+        let (&Op::Builtin(builtin), kind) = (op, datatype.kind()?) else { return None };
+        let kernel = select::kernel(builtin, kind).filter(|_| !builtin.is_for_windows_only())?;
+        Some(Self(Method::Builtin { builtin, unit: kind.size() as u8, kernel }))
+    }
+
     /// Also takes `MPI_REPLACE` and `MPI_NO_OP`.
     #[inline]
     pub fn for_window(op: &Shared<Op>, datatype: &Shared<Datatype>, handle: Id) -> Result<Self> {

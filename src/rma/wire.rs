@@ -18,7 +18,7 @@ use super::order::PIECE;
 use crate::error::{Doing, Result};
 use crate::p2p::{node, wait_until};
 use crate::transport::socket::{self, Sockets};
-use crate::transport::{Process, SERVICE_LANE, Transport};
+use crate::transport::{Part, Process, SERVICE_LANE, Transport};
 
 const _: () = assert!(PIECE <= Sockets::WHOLE);
 
@@ -125,7 +125,7 @@ impl Wire {
     ) -> bool {
         // A stream of orders soon waits for receipts.
         note_attention(ATTENTIVE / 4);
-        self.sockets.send(peer, &frame.encode(), len, fill).is_some()
+        self.sockets.send(peer, &frame.encode(), Part::whole(len), fill).is_some()
     }
 
     /// Why nothing more will come from `peer`, if so.
@@ -221,5 +221,5 @@ impl Wire {
 
 fn send_reply(sockets: &mut Sockets, peer: Process, frame: Frame, payload: &[u8]) -> bool {
     let fill = |room: &mut [u8]| room.copy_from_slice(payload);
-    sockets.send(peer, &frame.encode(), payload.len(), fill).is_some()
+    sockets.send(peer, &frame.encode(), Part::whole(payload.len()), fill).is_some()
 }

@@ -40,6 +40,7 @@ impl<T> Shared<T> {
     }
 
     /// Gives up this reference, and returns the value if it was the last.
+    #[inline(always)]
     pub fn into_inner(this: Self) -> Option<T> {
         let this = ManuallyDrop::new(this);
         // SAFETY: the last reference owns the allocation.

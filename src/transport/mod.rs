@@ -9,6 +9,8 @@ pub mod shm;
 pub mod socket;
 pub mod verbs;
 
+use std::ops::Range;
+
 pub use arena::Arena;
 pub use census::{are_like_us, note_representation, representation};
 pub use directory::{Identity, any_foreign, is_foreign, job_size, job_spans_nodes, node_of, start};
@@ -26,21 +28,34 @@ pub const SERVICE_LANE: usize = LANES;
 /// The part of a frame that the protocols above define.
 pub type HeaderBytes = [u8; 28];
 
+/// The rest of a message.
+pub struct Part {
+    pub bytes: Range<usize>,
+    /// Where the message starts in memory. Copies are fastest between addresses that are alike.
+    pub address: usize,
+}
+
+impl Part {
+    #[inline(always)]
+    pub fn whole(len: usize) -> Self {
+        Self { bytes: 0..len, address: 0 }
+    }
+}
+
 /// One lane's connections to every process.
 pub trait Transport {
-    /// A payload up to this size always travels in one frame.
+    /// A part up to this size always travels in one frame.
     const WHOLE: usize;
+    /// Whether every frame is as a sound peer sent it.
+    const IS_TRUSTED: bool;
 
-    /// The payload size at which a message of `total` bytes is best cut.
-    fn piece(&self, total: usize) -> usize;
-
-    /// Sends a frame whose payload `fill` writes, and returns the payload's size: `len`, or less
-    /// if `len` exceeds [`Self::WHOLE`]. `None` means that there is no room now.
+    /// Sends a frame with the first bytes of `part`. `fill` writes
+    /// them, and their number is returned. `None` means that there is no room now.
     fn send(
         &mut self,
         peer: Process,
         header: &HeaderBytes,
-        len: usize,
+        part: Part,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<usize>;
 
@@ -53,6 +68,9 @@ pub trait Transport {
 
     /// Lets go of the frame that [`Self::peek`] has shown.
     fn consume(&mut self, peer: Process);
+
+    /// Gives up on a peer whose next frame makes no sense.
+    fn reject(&mut self, _peer: Process) {}
 
     /// The processes that have sent anything, in the order of their first frames. Frames show only
     /// once their sender has been listed.

@@ -2,7 +2,7 @@
 
 use super::shm::{Endpoint, Node};
 use super::socket::Sockets;
-use super::{HeaderBytes, Process, Transport};
+use super::{HeaderBytes, Part, Process, Transport};
 
 /// Its methods are [`Transport`]'s.
 pub struct Router {
@@ -29,26 +29,18 @@ impl Router {
     }
 
     #[inline(always)]
-    pub fn piece(&self, peer: Process, total: usize) -> usize {
-        match &self.far {
-            Some(far) if !self.node.holds(peer) => far.piece(total),
-            _ => self.near.piece(total),
-        }
-    }
-
-    #[inline(always)]
     pub fn send(
         &mut self,
         peer: Process,
         header: &HeaderBytes,
-        len: usize,
+        part: Part,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<usize> {
         if self.is_near(peer) {
-            return self.near.send(peer, header, len, fill);
+            return self.near.send(peer, header, part, fill);
         }
         // A copy, so that the other branch can keep the header in registers.
-        self.far.as_mut()?.send(peer, &{ *header }, len, fill)
+        self.far.as_mut()?.send(peer, &{ *header }, part, fill)
     }
 
     #[inline(always)]

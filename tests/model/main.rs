@@ -4,6 +4,7 @@
 #[allow(dead_code)] // What a sleeper tells its owner is no part of the protocol.
 mod doorbell;
 mod primitives;
+#[expect(dead_code, reason = "prefetching is not modelled")]
 #[path = "../../src/transport/shm/ring.rs"]
 mod ring;
 

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use super::{Arg, HandleArg, Name, Section, decode};
 use crate::api::abi::Abi;
-use crate::api::kinds::{self, Object};
+use crate::api::kinds::{self, Comm, Object};
 use crate::datatype::{Buffer, Datatype, Representation};
 use crate::error::Result;
 use crate::handle::Id;
@@ -134,7 +134,18 @@ pub fn buffer<A: Abi>(address: Address, count: Count, datatype: TypeArg<A>) -> R
     buffer_in(Representation::NATIVE, address, count, datatype)
 }
 
-/// A buffer for a communicator's messages, whose packed bytes are in its `representation`.
+/// A buffer for `comm`'s messages.
+#[inline(always)]
+pub fn buffer_on<A: Abi>(
+    comm: &Comm,
+    address: Address,
+    count: Count,
+    datatype: TypeArg<A>,
+) -> Result<Buffer> {
+    buffer_in(comm.representation(), address, count, datatype)
+}
+
+/// A buffer whose packed bytes are in that `representation`.
 #[inline(always)]
 pub fn buffer_in<A: Abi>(
     representation: Representation,

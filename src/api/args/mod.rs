@@ -11,7 +11,7 @@ mod section;
 mod status;
 mod text;
 
-pub use buffer::{Address, Count, TypeArg, buffer, buffer_in};
+pub use buffer::{Address, Count, TypeArg, buffer, buffer_in, buffer_on};
 pub use envelope::{Peer, Tag};
 pub use handle::{Handle, HandleArg, HandleOut};
 pub use pointer::{Array, Callback, CountOut, Counts, Destructor, ExtraState, Out};

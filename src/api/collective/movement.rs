@@ -3,7 +3,7 @@
 use super::Spread::{self, Even, Typed, Varied};
 use super::{ensure_apart, in_place, is_root, root_of};
 use crate::api::abi::Abi;
-use crate::api::args::{Address, Arg, Array, Count, Counts, Handle, Peer, TypeArg, buffer_in};
+use crate::api::args::{Address, Arg, Array, Count, Counts, Handle, Peer, TypeArg, buffer_on};
 use crate::api::form::Form;
 use crate::api::kinds::{Comm, Datatype};
 use crate::coll::{Allgather, Alltoall, Barrier, Broadcast, Root, Rooted};
@@ -30,7 +30,7 @@ pub fn bcast<A: Abi>(
     let buffer = if root == Root::Bystander {
         Buffer::EMPTY
     } else {
-        buffer_in(comm.representation(), data, count, datatype)?
+        buffer_on(comm, data, count, datatype)?
     };
     form.run(comm, Broadcast { buffer, root })
 }
@@ -47,11 +47,7 @@ fn rooted<A: Abi, const SCATTERS: bool>(
     let root = root_of(root, comm)?;
     let is_root = is_root(root, comm);
     let has_block = !(matches!(root, Root::Me | Root::Bystander) || is_root && address.in_place);
-    let block = if has_block {
-        Some(buffer_in(comm.representation(), address, count, datatype)?)
-    } else {
-        None
-    };
+    let block = if has_block { Some(buffer_on(comm, address, count, datatype)?) } else { None };
     let blocks = if is_root { Some(spread.blocks(comm.peer_count(), comm)?) } else { None };
     if let (Some(block), Some(blocks)) = (&block, &blocks) {
         ensure_apart(block, &blocks.get(comm.rank()))?;
@@ -151,7 +147,7 @@ fn allgather_into<A: Abi>(
     let send = if in_place(address, comm) {
         None
     } else {
-        Some(buffer_in(comm.representation(), address, count, datatype)?)
+        Some(buffer_on(comm, address, count, datatype)?)
     };
     let blocks = receive.blocks(comm.peer_count(), comm)?;
     if let Some(send) = send.as_ref().filter(|_| !comm.team.is_inter()) {

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use crate::api::abi::Abi;
-use crate::api::args::{Address, Count, CountOut, TypeArg, buffer, buffer_in};
+use crate::api::args::{Address, Count, CountOut, TypeArg, buffer, buffer_on};
 use crate::api::kinds::Comm;
 use crate::datatype::Measure::{self, Bytes, External32Bytes};
 use crate::datatype::{Buffer, Datatype, Packed, Representation};
@@ -21,7 +21,7 @@ pub fn pack<A: Abi>(
     position: CountOut,
     comm: &Shared<Comm>,
 ) -> Result {
-    let data = buffer_in(comm.representation(), inbuf, incount, datatype)?;
+    let data = buffer_on(comm, inbuf, incount, datatype)?;
     advance(outbuf, outsize, position, data.len(), |packed| {
         packed.copy_from(&data);
         Ok(())
@@ -38,7 +38,7 @@ pub fn unpack<A: Abi>(
     datatype: TypeArg<A>,
     comm: &Shared<Comm>,
 ) -> Result {
-    let data = buffer_in(comm.representation(), outbuf, outcount, datatype)?;
+    let data = buffer_on(comm, outbuf, outcount, datatype)?;
     advance(inbuf, insize, position, data.len(), |packed| {
         data.copy_from(packed);
         Ok(())

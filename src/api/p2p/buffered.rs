@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::transfer::Send;
 use crate::api::abi::Abi;
 use crate::api::args::{
-    Address, Arg, Count, CountOut, HandleOut, Out, Peer, Tag, TypeArg, buffer_in,
+    Address, Arg, Count, CountOut, HandleOut, Out, Peer, Tag, TypeArg, buffer_on,
 };
 use crate::api::form::Form;
 use crate::api::kinds::{Comm, Session};
@@ -46,7 +46,7 @@ pub fn bsend<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    let send = Send::new(buffer_in(comm.representation(), buf, count, datatype)?, dest, tag, comm)?;
+    let send = Send::new(buffer_on(comm, buf, count, datatype)?, dest, tag, comm)?;
     match form {
         Form::Blocking => send_buffered(&send, comm, None)?,
         Form::Nonblocking(out) => {

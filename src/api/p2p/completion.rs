@@ -11,7 +11,7 @@ use crate::api::args::{
 use crate::api::{codes, entry};
 use crate::error::{Class, Error, Result};
 use crate::handle::Id;
-use crate::p2p::{Request, State, Status, poll_once, wait_until};
+use crate::p2p::{Fate, Request, State, Status, poll_once, wait_until};
 use crate::{constant, error};
 
 type Requests<A> = Array<Handle<A, Request>>;
@@ -58,10 +58,9 @@ impl Ask {
         status: &mut StatusOut<A>,
     ) -> bool {
         if self != Self::Peek
-            && let Some(plain) = Request(handle.id()).finish_plain()
+            && let Some(fate) = Request(handle.id()).finish_plain(|plain| status.set(plain))
         {
-            status.set(&plain);
-            *handle = Id::NULL.into();
+            seal(handle, fate);
             return true;
         }
         false
@@ -76,7 +75,7 @@ impl Ask {
         let (request, mut outcome) = (Request(handle.id()), Status::default());
         let state = state_of(*handle, &"request")?;
         if state == State::Pending {
-            wait_until(Some(request.lane()), || (!request.is_pending()).then_some(()));
+            request.await_completion();
             if self.concludes_plainly(handle, status) {
                 return Ok(());
             }
@@ -94,6 +93,13 @@ impl Ask {
             *handle = Id::NULL.into();
         }
         result
+    }
+}
+
+#[inline(always)]
+fn seal<A: Abi>(handle: &mut Handle<A, Request>, fate: Fate) {
+    if fate == Fate::Freed {
+        *handle = Id::NULL.into();
     }
 }
 
@@ -240,6 +246,19 @@ impl<'call, A: Abi> Report<'call, A> {
         self.count += 1;
     }
 
+    /// Adds as many of the next `handles` as are complete, plain and on one lane.
+    #[inline(never)]
+    fn add_plain(&mut self, handles: &mut [Handle<A, Request>]) {
+        let Some(mut lane) = Request(handles[self.count].id()).finisher() else { return };
+        while let Some(handle) = handles.get_mut(self.count)
+            && let mut out = StatusOut::<A>(self.statuses.get_mut(self.count))
+            && let Some(fate) = lane.finish(Request(handle.id()), |status| out.set(status))
+        {
+            seal(handle, fate);
+            self.count += 1;
+        }
+    }
+
     #[inline(always)]
     fn finish(self) -> Result {
         let Some((_, first)) = self.failures.first() else { return Ok(()) };
@@ -330,8 +349,15 @@ fn all<A: Abi>(
             return Ok(());
         }
     }
-    for handle in handles {
-        report.add(ask, handle);
+    while report.count < handles.len() {
+        if ask != Ask::Peek {
+            report.add_plain(handles);
+        }
+        let Some(handle) = handles.get_mut(report.count) else { break };
+        match Request(handle.id()) {
+            request if request.is_pending() => request.await_completion(),
+            _ => report.add(ask, handle),
+        }
     }
     report.finish()
 }
@@ -358,15 +384,20 @@ pub fn request_get_status_all<A: Abi>(
     all(Ask::Peek, count, requests, Some(flag), statuses)
 }
 
+#[inline(always)]
+fn start_one<A: Abi>(handle: HandleArg<A, Request>) -> Result {
+    Request(handle.value.id()).start().map_err(|error| live(handle).err().unwrap_or(error))
+}
+
 pub fn start<A: Abi>(request: HandleOut<A, Request>) -> Result {
-    live(request.current())?.start()
+    start_one(request.current())
 }
 
 pub fn startall<A: Abi>(count: Count, requests: Requests<A>) -> Result {
     requests
         .read(count.get()?)?
         .iter()
-        .try_for_each(|&value| live(Arg { value, name: requests.name })?.start())
+        .try_for_each(|&value| start_one(Arg { value, name: requests.name }))
 }
 
 pub fn cancel<A: Abi>(request: HandleOut<A, Request>) -> Result {

@@ -95,12 +95,11 @@ fn ready<A: Abi>(
     request: HandleArg<A, Request>,
     ranges: impl IntoIterator<Item = (i64, i64)>,
 ) -> Result {
-    on_end(request, "send", |sender: &Sender| sender.ready(ranges))
+    on_end(request, "send", |sender: &Sender| sender.ready(Request(request.value.id()), ranges))
 }
 
-#[inline(always)]
 pub fn pready<A: Abi>(partition: i64, request: HandleArg<A, Request>) -> Result {
-    on_end(request, "send", |sender: &Sender| sender.ready_one(partition))
+    ready(request, [(partition, partition)])
 }
 
 pub fn pready_range<A: Abi>(

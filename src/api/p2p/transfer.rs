@@ -2,7 +2,7 @@
 
 use super::{Wanted, destination};
 use crate::api::abi::Abi;
-use crate::api::args::{Address, Arg, Count, HandleOut, Peer, StatusOut, Tag, TypeArg, buffer_in};
+use crate::api::args::{Address, Arg, Count, HandleOut, Peer, StatusOut, Tag, TypeArg, buffer_on};
 use crate::api::form::{Ending, Form};
 use crate::api::kinds::{Comm, Request};
 use crate::datatype::{Buffer, Packed};
@@ -124,7 +124,7 @@ pub fn send<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    Send::new(buffer_in(comm.representation(), buf, count, datatype)?, dest, tag, comm)?.run(
+    Send::new(buffer_on(comm, buf, count, datatype)?, dest, tag, comm)?.run(
         Mode::Standard,
         comm,
         form,
@@ -140,7 +140,7 @@ pub fn ssend<A: Abi>(
     comm: &Shared<Comm>,
     form: Form<A>,
 ) -> Result {
-    Send::new(buffer_in(comm.representation(), buf, count, datatype)?, dest, tag, comm)?.run(
+    Send::new(buffer_on(comm, buf, count, datatype)?, dest, tag, comm)?.run(
         Mode::Synchronous,
         comm,
         form,
@@ -157,7 +157,7 @@ pub fn recv<A: Abi>(
     comm: &Shared<Comm>,
     status: StatusOut<A>,
 ) -> Result {
-    Receive::new(buffer_in(comm.representation(), buf, count, datatype)?, source, tag, comm)?
+    Receive::new(buffer_on(comm, buf, count, datatype)?, source, tag, comm)?
         .run(&comm.channel, status)
 }
 
@@ -171,8 +171,7 @@ pub fn irecv<A: Abi>(
     comm: &Shared<Comm>,
     request: HandleOut<A, Request>,
 ) -> Result {
-    let receive =
-        Receive::new(buffer_in(comm.representation(), buf, count, datatype)?, source, tag, comm)?;
+    let receive = Receive::new(buffer_on(comm, buf, count, datatype)?, source, tag, comm)?;
     request.set(receive.start(&comm.channel, Vehicle::New(comm))?.0);
     Ok(())
 }
@@ -187,7 +186,7 @@ pub fn recv_init<A: Abi>(
     request: HandleOut<A, Request>,
 ) -> Result {
     let (receive, channel) = (
-        Receive::new(buffer_in(comm.representation(), buf, count, datatype)?, source, tag, comm)?,
+        Receive::new(buffer_on(comm, buf, count, datatype)?, source, tag, comm)?,
         comm.channel.clone(),
     );
     request.open(comm)?.persist(move |request| {
@@ -261,18 +260,9 @@ pub fn sendrecv<A: Abi>(
     comm: &Shared<Comm>,
     form: Ending<A>,
 ) -> Result {
-    let send = Send::new(
-        buffer_in(comm.representation(), sendbuf, sendcount, sendtype)?,
-        dest,
-        sendtag,
-        comm,
-    )?;
-    let receive = Receive::new(
-        buffer_in(comm.representation(), recvbuf, recvcount, recvtype)?,
-        source,
-        recvtag,
-        comm,
-    )?;
+    let send = Send::new(buffer_on(comm, sendbuf, sendcount, sendtype)?, dest, sendtag, comm)?;
+    let receive =
+        Receive::new(buffer_on(comm, recvbuf, recvcount, recvtype)?, source, recvtag, comm)?;
     Swap { send, receive, _copy: None }.end(comm, form)
 }
 
@@ -287,7 +277,7 @@ pub fn sendrecv_replace<A: Abi>(
     comm: &Shared<Comm>,
     form: Ending<A>,
 ) -> Result {
-    let buffer = buffer_in(comm.representation(), buf, count, datatype)?;
+    let buffer = buffer_on(comm, buf, count, datatype)?;
     let send = Send::new(buffer.clone(), dest, sendtag, comm)?;
     Swap::replacing(send, Receive::new(buffer, source, recvtag, comm)?)?.end(comm, form)
 }

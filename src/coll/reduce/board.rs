@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Operands;
 use super::fold::{even_shares, fold, whole_units};
 use crate::coll::board::{Members, Pieces, Posts, Rounds, Tier};
 use crate::coll::circle::Circle;
@@ -68,7 +69,7 @@ impl Rounds for Whole<'_> {
 }
 
 /// Each rank combines its share. A post holds a piece of every other rank's share, side by side.
-struct Shares<'a, F> {
+pub(super) struct Shares<'a, F> {
     reducer: &'a Reducer,
     input: &'a Packed,
     share: &'a F,
@@ -78,7 +79,20 @@ struct Shares<'a, F> {
     ranks: usize,
 }
 
-impl<F: Fn(usize) -> Range<usize>> Shares<'_, F> {
+impl<'a, F: Fn(usize) -> Range<usize>> Shares<'a, F> {
+    #[inline(always)]
+    pub fn new(
+        Circle { size: ranks, me, .. }: Circle<'_>,
+        reducer: &'a Reducer,
+        input: &'a Packed,
+        share: &'a F,
+        output: &'a Packed,
+    ) -> Self {
+        let widest = (0..ranks).map(|rank| share(rank).len()).max().unwrap_or(0);
+        let pieces = Pieces::new(widest, choose::piece_for_each(ranks, widest, reducer.unit()));
+        Self { reducer, input, share, output, pieces, me, ranks }
+    }
+
     /// Where `rank`'s piece starts in the input, and its length.
     #[inline(always)]
     fn piece(&self, rank: usize, round: usize) -> (usize, usize) {
@@ -173,18 +187,31 @@ impl Call<'_> {
         }
     }
 
-    /// Each rank combines the first `operands` ranks' data.
     #[inline(always)]
-    pub(super) async fn scan_on_board(
-        &mut self,
-        reducer: &Reducer,
-        input: &Packed,
-        output: &Packed,
+    pub(super) fn try_reduce(&mut self, operands: &Operands, root: Option<usize>) -> Option<()> {
+        let (reducer, size, me) = (&operands.reducer, self.size(), self.rank());
+        let (input, output) = &operands.as_they_lie()?;
+        let is_flat = self.can_reduce_on_board(size, reducer)
+            && choose::board_radix(size, input.len).is_none()
+            && !choose::slices(size, input.len, root.is_none());
+        let (pieces, tier) = (pieces_of(reducer, input), Tier::top((size, me), 1, root));
+        is_flat.then_some(())?;
+        self.try_round(Whole { reducer, input, output, pieces, tier, me })
+    }
+
+    /// Each rank combines the first `operands` ranks' data, if a scan uses the board.
+    #[inline(always)]
+    pub(super) fn scanning<'a>(
+        &self,
+        reducer: &'a Reducer,
+        input: &'a Packed,
+        output: &'a Packed,
         operands: usize,
-    ) {
-        let (me, pieces) = (self.rank(), pieces_of(reducer, input));
-        let tier = Tier { posts: me + 1 < self.size(), sources: Members::of(0..operands) };
-        self.circulate(Whole { reducer, input, output, pieces, tier, me }).await;
+    ) -> Option<impl Rounds + use<'a>> {
+        let (size, me, pieces) = (self.size(), self.rank(), pieces_of(reducer, input));
+        let tier = Tier { posts: me + 1 < size, sources: Members::of(0..operands) };
+        (self.can_reduce_on_board(size, reducer) && choose::scans_on_board(size, input.len))
+            .then_some(Whole { reducer, input, output, pieces, tier, me })
     }
 
     async fn reduce_in_slices(
@@ -213,14 +240,12 @@ impl Call<'_> {
     #[inline(always)]
     pub(super) async fn reduce_shares_on_board(
         &mut self,
-        Circle { size: ranks, me, .. }: Circle<'_>,
+        members: Circle<'_>,
         reducer: &Reducer,
         input: &Packed,
         share: &(impl Fn(usize) -> Range<usize> + Sync),
         output: &Packed,
     ) {
-        let widest = (0..ranks).map(|rank| share(rank).len()).max().unwrap_or(0);
-        let pieces = Pieces::new(widest, choose::piece_for_each(ranks, widest, reducer.unit()));
-        self.circulate(Shares { reducer, input, share, output, pieces, me, ranks }).await;
+        self.circulate(Shares::new(members, reducer, input, share, output)).await;
     }
 }

@@ -10,10 +10,11 @@ pub use scan::Scan;
 use std::iter::{empty, once};
 use std::ops::Range;
 
-use super::{Blocks, Call, Collective, Direct, Kind, Root, Rooted, Signature};
+use super::{Blocks, Brief, Call, Collective, Direct, Kind, Root, Rooted, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::handle::Pin;
 use crate::reduce::Reducer;
+use board::Shares;
 use fold::fold;
 use messages::Readers;
 
@@ -27,6 +28,12 @@ pub struct Operands {
 }
 
 impl Operands {
+    /// The input and the output, if neither needs packing.
+    #[inline(always)]
+    fn as_they_lie(&self) -> Option<(Packed, Packed)> {
+        Some((Packed::within(&self.input)?, Packed::within(&self.output)?))
+    }
+
     #[inline(always)]
     pub(super) fn signature(&self, kind: Kind) -> Signature {
         Signature::of(kind)
@@ -60,6 +67,13 @@ impl Collective for Allreduce {
         let result = Packed::writing(output);
         call.reduce(reducer, &Packed::reading(input), &result, None).await;
         call.hand_in(&result, output);
+    }
+}
+
+impl Brief for Allreduce {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        call.try_reduce(&self.0, None)
     }
 }
 
@@ -100,6 +114,14 @@ impl Collective for Reduce {
             }
             Root::Bystander => {}
         }
+    }
+}
+
+impl Brief for Reduce {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        let Root::Local(root) = self.1 else { return None };
+        call.try_reduce(&self.0, Some(root))
     }
 }
 
@@ -155,6 +177,17 @@ impl Collective for ReduceScatter {
         if let Some(buffer) = echo.filter(|_| call.error.is_none()) {
             buffer.unpack(own.start, result.bytes_mut());
         }
+    }
+}
+
+impl Brief for ReduceScatter {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        let (reducer, (input, output)) = (&self.operands.reducer, &self.operands.as_they_lie()?);
+        let share = |rank: usize| self.bounds[rank]..self.bounds[rank + 1];
+        (call.can_reduce_on_board(call.size(), reducer) && input.at(0) != output.at(0))
+            .then_some(())?;
+        call.try_round(Shares::new(call.team.everyone(), reducer, input, &share, output))
     }
 }
 

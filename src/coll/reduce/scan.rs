@@ -3,7 +3,7 @@
 use super::Operands;
 use super::fold::whole_units;
 use crate::coll::board::Pieces;
-use crate::coll::{Call, Collective, Kind, Signature, choose};
+use crate::coll::{Brief, Call, Collective, Kind, Signature, choose};
 use crate::datatype::Packed;
 use crate::reduce::Reducer;
 
@@ -21,15 +21,24 @@ impl Collective for Scan {
     async fn run(&self, call: &mut Call<'_>) {
         let Operands { reducer, input, output: destination, .. } = &self.operands;
         let (input, output) = (Packed::reading(input), Packed::writing(destination));
-        let (ranks, operands) = (call.size(), call.rank() + usize::from(self.inclusive));
-        if call.can_reduce_on_board(ranks, reducer) && choose::scans_on_board(ranks, input.len) {
-            call.scan_on_board(reducer, &input, &output, operands).await;
+        let operands = call.rank() + usize::from(self.inclusive);
+        if let Some(rounds) = call.scanning(reducer, &input, &output, operands) {
+            call.circulate(rounds).await;
         } else {
             Box::pin(call.scan_by_doubling(reducer, &input, &output, self.inclusive)).await;
         }
         if operands > 0 {
             call.hand_in(&output, destination);
         }
+    }
+}
+
+impl Brief for Scan {
+    #[inline(always)]
+    fn try_run(&self, call: &mut Call) -> Option<()> {
+        let (input, output) = &self.operands.as_they_lie()?;
+        let operands = call.rank() + usize::from(self.inclusive);
+        call.try_round(call.scanning(&self.operands.reducer, input, output, operands)?)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Partitioned messages.
 //!
 //! When its request is made, the sender greets the receiver with the program's tag, and so the two
-//! match in order. The greeting names tags of their own. Under those, runs of ready partitions
-//! travel as ordinary messages, each signed with the number of its first partition.
+//! match in order. The greeting says how the data is cut into batches of whole partitions. Each
+//! batch travels as an ordinary message with a tag of its own, once all of it is ready.
 
 mod receiver;
 mod sender;
@@ -12,8 +12,8 @@ use std::ops::Range;
 pub use receiver::Receiver;
 pub use sender::Sender;
 
-use super::Channel;
-use crate::datatype::Buffer;
+use super::{Channel, MAX_TAG};
+use crate::datatype::{Buffer, Packed};
 use crate::ensure;
 use crate::error::Result;
 
@@ -29,7 +29,7 @@ pub struct Ends {
 }
 
 impl Ends {
-    /// For the greeting, and for the runs.
+    /// For the greeting, and for the batches.
     fn channels(&self) -> [Channel; 2] {
         self.channel
             .context
@@ -46,13 +46,38 @@ impl Ends {
     }
 }
 
+/// What the greeting says.
 #[derive(Clone, Copy)]
-struct Greeting {
-    /// The tag of the one run in each round that starts at partition 0. Since the receiver knows
-    /// where that belongs, it can post a receive ahead. The other runs have the next tag.
-    head_tag: u32,
-    partition_bytes: usize,
+struct Batches {
+    first_tag: u32,
+    /// The last may be shorter.
+    bytes_each: usize,
     total_bytes: usize,
+}
+
+impl Batches {
+    fn to_words(self) -> Packed {
+        Packed::from_words([self.first_tag.into(), self.bytes_each as u64, self.total_bytes as u64])
+    }
+
+    fn from_words(words: &Packed) -> Self {
+        let mut words = words.words();
+        let [tag, each, total_bytes] = std::array::from_fn(|_| words.next().unwrap_or(0) as usize);
+        Self { first_tag: tag as u32, bytes_each: each.max(1), total_bytes }
+    }
+
+    /// A message without data is one empty batch.
+    fn count(self) -> usize {
+        self.total_bytes.div_ceil(self.bytes_each).max(1)
+    }
+
+    fn tag(self, batch: usize) -> u32 {
+        self.first_tag.wrapping_add(batch as u32) & MAX_TAG
+    }
+
+    fn bytes(self, batch: usize) -> Range<usize> {
+        batch * self.bytes_each..self.total_bytes.min((batch + 1) * self.bytes_each)
+    }
 }
 
 /// These packed bytes of `buffer`, unless they split an element that has gaps.

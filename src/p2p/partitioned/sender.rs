@@ -1,29 +1,24 @@
-//! The sending end: joins ready partitions into runs.
+//! The sending end: sends each batch when its last partition is ready.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::{Ends, part};
-use crate::datatype::Packed;
-use crate::ensure;
+use super::{Batches, Ends, part};
 use crate::error::Result;
-use crate::p2p::{
-    Channel, Hooks, MAX_TAG, Mode, Request, Status, Waiting, poll_once, wake_other_threads,
-};
-use crate::sync::{Lock, Shared};
+use crate::p2p::{Channel, Hooks, Mode, Request, Status, Waiting, poll_once, wake_other_threads};
+use crate::sync::{Guard, Lock};
+use crate::{ensure, fail};
 
-/// Ready data waits for its neighbours until there is this much, or until progress is next made.
+/// Smaller batches would cost more in messages than they gain by leaving early.
 const BATCH_BYTES: usize = 64 << 10;
+/// The receiver posts a receive for each.
+const MOST_BATCHES: usize = 256;
 
-#[derive(Clone)]
-pub struct Sender(Shared<Sending>);
-
-struct Sending {
+pub struct Sender {
     ends: Ends,
-    runs: Channel,
-    head_tag: u32,
-    /// The partitions that make a batch.
-    batch: usize,
+    channel: Channel,
+    batches: Batches,
+    /// The logarithm of the partitions in a batch.
+    order: u32,
     round: Lock<Round>,
 }
 
@@ -33,146 +28,106 @@ struct Round {
     number: u64,
     /// The last round in which each partition was ready.
     ready_in: Vec<u64>,
-    awaited: usize,
-    /// Runs of partitions that are ready and not yet sent.
-    held: Vec<Range<usize>>,
-    /// They go when `awaited` falls to this.
-    due_at: usize,
-    /// A message without data is still sent, as one empty run, once all partitions are ready.
-    owes_empty_run: bool,
+    /// How many partitions each batch still waits for.
+    awaited: Vec<usize>,
+    unsent: usize,
     sends: Vec<Request>,
 }
 
 impl Sender {
     pub fn new(ends: Ends) -> Result<Self> {
         static TAGS: AtomicU32 = AtomicU32::new(0);
-        let ([greetings, runs], head_tag) = (ends.channels(), TAGS.fetch_add(2, Relaxed) & MAX_TAG);
-        let mut round = Round::default();
-        round.ready_in.try_reserve_exact(ends.partitions)?;
-        round.ready_in.resize(ends.partitions, 0);
+        let Ends { partitions, partition_bytes, .. } = ends;
+        let filling =
+            if partition_bytes > 0 { BATCH_BYTES.div_ceil(partition_bytes) } else { partitions };
+        let order = filling.max(partitions.div_ceil(MOST_BATCHES)).next_power_of_two().ilog2();
+        let batches = Batches {
+            first_tag: TAGS.fetch_add(partitions.div_ceil(1 << order).max(1) as u32, Relaxed),
+            bytes_each: (partition_bytes << order).max(1),
+            total_bytes: ends.buffer.len(),
+        };
+        let ([greetings, channel], mut round) = (ends.channels(), Round::default());
+        round.ready_in.try_reserve_exact(partitions)?;
+        round.ready_in.resize(partitions, 0);
         if let Some(peer) = ends.peer {
-            let words = [head_tag as usize, ends.partition_bytes, ends.buffer.len()];
-            let greeting = Packed::from_words(words.map(|word| word as u64));
-            let mut port = greetings.lock();
+            let (greeting, mut port) = (batches.to_words(), greetings.lock());
             let send = port.request(None)?;
             port.start_send(send, Mode::Standard, peer, ends.tag, 0, &greeting.whole());
             drop(port);
             send.afterwards(move || drop(greeting))?;
         }
-        let batch = BATCH_BYTES.div_ceil(ends.partition_bytes.max(1));
-        Ok(Self(Shared::new(Sending { ends, runs, head_tag, batch, round: Lock::new(round) })))
+        Ok(Self { ends, channel, batches, order, round: Lock::new(round) })
     }
 
-    #[inline(always)]
-    pub fn ready_one(&self, partition: i64) -> Result {
-        if self.0.round.lock().extends_run(partition as usize) {
-            return Ok(());
-        }
-        self.ready([(partition, partition)])
-    }
-
-    /// Takes the first and the last partition of each range.
-    #[inline(never)]
-    pub fn ready(&self, ranges: impl IntoIterator<Item = (i64, i64)>) -> Result {
-        let (ends, mut round) = (&self.0.ends, self.0.round.lock());
-        ensure!(round.awaited > 0, Request, "request is not waiting for partitions");
-        for (first, last) in ranges {
+    /// Takes our own `request`, and the first and the last partition of each range.
+    pub fn ready(&self, request: Request, ranges: impl IntoIterator<Item = (i64, i64)>) -> Result {
+        let (ends, mut round) = (&self.ends, self.round.lock());
+        let unsent = round.unsent;
+        ensure!(unsent > 0, Request, "request is not waiting for partitions");
+        let outcome = ranges.into_iter().try_for_each(|(first, last)| {
             ensure!(first <= last, Arg, "partition {first} comes after partition {last}");
-            round.hold(ends.ensure_has(first)?..ends.ensure_has(last)? + 1)?;
+            let run = ends.ensure_has(first)?..ends.ensure_has(last)? + 1;
+            if let Some(again) = run.clone().find(|&it| round.ready_in[it] == round.number) {
+                fail!(Arg, "partition {again} is ready already");
+            }
+            run.into_iter().try_for_each(|partition| match round.mark(partition, self.order) {
+                0 => self.send(&mut round, partition >> self.order),
+                _ => Ok(()),
+            })
+        });
+        if round.unsent < unsent {
+            Self::move_on(round, request);
         }
-        let is_due = round.awaited <= round.due_at;
-        if is_due {
-            self.send_held(&mut round)?;
+        outcome
+    }
+
+    fn send(&self, round: &mut Round, batch: usize) -> Result {
+        let (Ends { buffer, peer, .. }, bytes) = (&self.ends, self.batches.bytes(batch));
+        if let Some(peer) = *peer {
+            // A partition is whole items, but an array section is only one.
+            let data = part(buffer, bytes.clone()).map_or_else(|| buffer.slice(bytes), Ok)?;
+            let (tag, mut port) = (self.batches.tag(batch), self.channel.lock());
+            if !port.send_at_once(peer, tag, 0, &data) {
+                let send = port.request(None)?;
+                port.start_send(send, Mode::Standard, peer, tag, 0, &data);
+                round.sends.push(send);
+            }
         }
-        let is_last = round.awaited == 0;
+        round.unsent -= 1;
+        Ok(())
+    }
+
+    /// Follows the sending of batches.
+    fn move_on(mut round: Guard<Round>, request: Request) {
+        round.sends.retain(|send| send.finish_plain(|_| {}).is_none());
+        let (is_last, is_behind) = (round.unsent == 0, !round.sends.is_empty());
+        let sends =
+            if is_last && is_behind { std::mem::take(&mut round.sends) } else { Vec::new() };
         drop(round);
-        if is_due && !is_last {
-            // Earlier runs should move while the cache still holds them.
-            poll_once();
+        match (is_last, is_behind) {
+            (true, false) => request.complete(Ok(Status::default())),
+            (true, true) => request.run(async {
+                let (mut outcome, mut status) = (Ok(()), Status::default());
+                for send in sends {
+                    outcome = outcome.and(send.completion(Waiting::InTask, &mut status).await);
+                }
+                outcome.map(|()| Status::default())
+            }),
+            // Earlier batches should move while the cache still holds them.
+            (false, true) => poll_once(),
+            (false, false) => {}
         }
         wake_other_threads();
-        Ok(())
-    }
-
-    fn send_held(&self, round: &mut Round) -> Result {
-        let Sending { ends, runs, head_tag, .. } = &*self.0;
-        round.due_at = round.awaited.saturating_sub(self.0.batch);
-        if ends.buffer.is_empty() {
-            let is_owed = round.awaited == 0 && std::mem::take(&mut round.owes_empty_run);
-            round.held = Vec::from_iter(is_owed.then(Range::default));
-        }
-        let (size, Round { held, sends, .. }) = (ends.partition_bytes, round);
-        let Some(peer) = ends.peer else {
-            held.clear();
-            return Ok(());
-        };
-        held.sort_unstable_by_key(|run| run.start);
-        held.dedup_by(|next, run| {
-            let adjoins = run.end == next.start;
-            if adjoins {
-                run.end = next.end;
-            }
-            adjoins
-        });
-        let mut port = runs.lock();
-        for run in held.drain(..) {
-            let bytes = run.start * size..run.end * size;
-            // A partition is whole items, but an array section is only one.
-            let data =
-                part(&ends.buffer, bytes.clone()).map_or_else(|| ends.buffer.slice(bytes), Ok)?;
-            let (tag, first) = (head_tag + u32::from(run.start > 0), run.start as u32);
-            if port.send_at_once(peer, tag, first, &data) {
-                continue;
-            }
-            // A long run that has no receive posted waits for one, which saves a copy.
-            let waits = run.start > 0 && data.len() >= BATCH_BYTES;
-            let mode = if waits { Mode::Synchronous } else { Mode::Standard };
-            let send = port.request(None)?;
-            port.start_send(send, mode, peer, tag, first, &data);
-            sends.push(send);
-        }
-        Ok(())
-    }
-
-    /// The outcome, once the round is over.
-    fn advance(&self) -> Option<Result<Status>> {
-        let mut round = self.0.round.lock();
-        if (!round.held.is_empty() || round.owes_empty_run)
-            && let Err(error) = self.send_held(&mut round)
-        {
-            return Some(Err(error));
-        }
-        while round.sends.pop_if(|send| send.finish_plain().is_some()).is_some() {}
-        (round.awaited == 0 && round.sends.is_empty()).then_some(Ok(Status::default()))
     }
 }
 
 impl Round {
-    /// Holds `partition` if it follows the last one held, and nothing falls due.
+    /// Says how many partitions its batch still waits for.
     #[inline(always)]
-    fn extends_run(&mut self, partition: usize) -> bool {
-        if let (Some(run), Some(mark)) = (self.held.last_mut(), self.ready_in.get_mut(partition))
-            && run.end == partition
-            && *mark != self.number
-            && self.awaited > self.due_at + 1
-        {
-            (run.end, *mark, self.awaited) = (partition + 1, self.number, self.awaited - 1);
-            return true;
-        }
-        false
-    }
-
-    fn hold(&mut self, run: Range<usize>) -> Result {
-        let marks = &mut self.ready_in[run.clone()];
-        let again = marks.iter().position(|&round| round == self.number);
-        ensure!(again.is_none(), Arg, "partition {} is ready already", run.start + again.unwrap());
-        marks.fill(self.number);
-        self.awaited -= run.len();
-        match self.held.last_mut() {
-            Some(previous) if previous.end == run.start => previous.end = run.end,
-            _ => self.held.push(run),
-        }
-        Ok(())
+    fn mark(&mut self, partition: usize, order: u32) -> usize {
+        self.ready_in[partition] = self.number;
+        self.awaited[partition >> order] -= 1;
+        self.awaited[partition >> order]
     }
 }
 
@@ -181,14 +136,28 @@ impl Hooks for Sender {
         true
     }
 
+    fn hold_partition(&self, partition: usize) -> bool {
+        let Some(mut round) = self.round.try_lock() else { return false };
+        let is_new = round.ready_in.get(partition).is_some_and(|&it| it != round.number);
+        is_new
+            && round.awaited[partition >> self.order] > 1
+            && round.mark(partition, self.order) > 0
+    }
+
     fn start(&self, request: Request) -> Result {
-        let (sender, mut round) = (self.clone(), self.0.round.lock());
+        let (partitions, each, mut round) =
+            (self.ends.partitions, 1 << self.order, self.round.lock());
         round.number += 1;
-        round.awaited = self.0.ends.partitions;
-        round.due_at = round.awaited.saturating_sub(self.0.batch);
-        round.owes_empty_run = self.0.ends.buffer.is_empty();
-        drop(round);
-        request.run(Waiting::InTask.until(request.lane(), move || sender.advance()));
+        round.awaited.clear();
+        round
+            .awaited
+            .extend((0..partitions).step_by(each).map(|first| each.min(partitions - first)));
+        round.unsent = round.awaited.len().max(1);
+        request.activate();
+        if partitions == 0 {
+            self.send(&mut round, 0)?;
+            Self::move_on(round, request);
+        }
         Ok(())
     }
 }

@@ -10,6 +10,7 @@ use super::Node;
 use super::doorbell::Doorbell;
 use super::layout::PANEL;
 use super::primitives::{AtomicU32, AtomicU64};
+use crate::os::copy;
 use crate::transport::{Arena, Process};
 
 const INLINE: usize = 32;
@@ -192,7 +193,7 @@ impl Board {
         &self.members[0].head.gpu_users
     }
 
-    /// Posts `len` bytes that `fill` writes, unless slow readers leave no room.
+    /// Posts `len` bytes that `fill` writes, unless slow readers leave no room. Doing so again does nothing.
     #[inline(always)]
     pub fn try_post(
         &mut self,
@@ -212,7 +213,9 @@ impl Board {
             }
             *floor >= stamp
         };
-        if !released(self.posted[stamp.slot()]) {
+        if self.posted[stamp.slot()] == stamp {
+            return true;
+        } else if !released(self.posted[stamp.slot()]) {
             return false;
         }
         let own = &members[*me];
@@ -291,6 +294,12 @@ impl Board {
     pub fn release(&mut self, stamp: Stamp) {
         self.members[self.me].head.released.store(stamp.0, Release);
         self.wake_members();
+    }
+
+    /// Fetches the slot for `stamp` back from its last readers, ahead of the post.
+    #[inline(always)]
+    pub fn prepare(&self, stamp: Stamp) {
+        copy::claim(std::ptr::from_ref(&self.members[self.me].head.slots[stamp.slot()]).cast());
     }
 
     /// Everyone has posted in `stamp`'s turn, which saves asking them about earlier turns.

@@ -1,27 +1,59 @@
 //! Frames over shared memory: a ring per pair for headers, and a pool per sender for payloads.
+//!
+//! A long message rather takes a shuttle, which stays with its receiver. That one's next message
+//! then overwrites lines that its core holds already. A process without a shuttle uses its pool.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Node;
 use super::doorbell::Doorbell;
-use super::layout::{POOL, SPILL};
+use super::layout::{LINE, POOL, SHUTTLE, SHUTTLES, SPILL};
 use super::primitives::AtomicU32;
 use super::ring::{Reader, Ring, Writer};
-use crate::transport::{Arena, HeaderBytes, Process, Transport};
+use crate::os::copy;
+use crate::transport::{Arena, HeaderBytes, Part, Process, Transport};
 
 const INLINE: usize = 32;
+/// How many cells, and bytes of the pool, a sender claims before it writes them.
+const RING_LEAD: u64 = 8;
+const POOL_LEAD: usize = 2 << 10;
+/// Shorter messages gain nothing from a shuttle.
+const WORTH_A_SHUTTLE: usize = 2 << 10;
 
-/// With its flag, one cache line. A payload that does not fit is replaced by its offset.
+/// With its flag, one cache line. A payload that does not fit is replaced by its [`Place`].
 #[repr(C)]
 struct Body {
     header: HeaderBytes,
     payload: [u8; INLINE],
 }
 
+#[derive(Clone, Copy)]
+struct Place {
+    offset: usize,
+    /// The shuttle whose last payload this is.
+    gift: Option<usize>,
+}
+
+impl Body {
+    #[inline(always)]
+    fn place(&self) -> Place {
+        let word = |index: usize| u64::from_le_bytes(self.payload.as_chunks().0[index]) as usize;
+        Place { offset: word(0), gift: Some(word(1)).filter(|&shuttle| shuttle > 0) }
+    }
+
+    #[inline(always)]
+    fn set_place(&mut self, Place { offset, gift }: Place) {
+        let words = [offset, gift.unwrap_or(0)].map(|word| (word as u64).to_le_bytes());
+        self.payload[..16].copy_from_slice(words.as_flattened());
+    }
+}
+
 struct Outlet {
     writer: Writer<Body>,
     doorbell: &'static Doorbell,
     spill: Arena<u64>,
+    /// The shuttle that is being filled, and how far.
+    loading: Option<(usize, usize)>,
 }
 
 struct Inlet {
@@ -37,8 +69,12 @@ pub struct Endpoint {
     outlets: Vec<Option<Box<Outlet>>>,
     inlets: Vec<Option<Box<Inlet>>>,
     senders: &'static [AtomicU32],
+    /// The place among them of the one that [`Self::any_sender`] gave last.
+    last_served: usize,
     /// A ticket is a peer, and the count of cells that it must have consumed.
     pool: Arena<(Process, u64)>,
+    /// The offsets of those that we hold, with the one read last on top.
+    shuttles: Vec<usize>,
 }
 
 impl Endpoint {
@@ -47,6 +83,7 @@ impl Endpoint {
     pub unsafe fn new(node: &'static Node, lane: usize) -> Self {
         let (place, processes) =
             (node.place_of_member(node.me), 0..=*node.members().last().unwrap());
+        let first_shuttle = SHUTTLES * node.layout.end(lane, place);
         Self {
             node,
             lane,
@@ -54,7 +91,11 @@ impl Endpoint {
             outlets: processes.clone().map(|_| None).collect(),
             inlets: processes.map(|_| None).collect(),
             senders: sender_list(node, lane, node.me).1,
+            last_served: 0,
             pool: Arena::new(POOL),
+            shuttles: (0..SHUTTLES)
+                .map(|it| node.layout.shuttles.offset(first_shuttle + it))
+                .collect(),
         }
     }
 
@@ -74,19 +115,24 @@ impl Endpoint {
     #[inline(always)]
     fn outlet(&mut self, peer: Process) -> &mut Outlet {
         if self.outlets[peer as usize].is_none() {
-            self.connect(peer);
+            return self.connect(peer);
         }
         self.outlets[peer as usize].as_mut().unwrap()
     }
 
     #[cold]
-    fn connect(&mut self, peer: Process) {
+    fn connect(&mut self, peer: Process) -> &mut Outlet {
         let (count, senders) = sender_list(self.node, self.lane, peer);
         senders[count.fetch_add(1, Relaxed) as usize].store(self.node.me + 1, Relaxed);
         // SAFETY: only this endpoint writes to the ring, and it connects once.
         let writer = unsafe { Writer::new(self.ring(self.node.me, peer)) };
         let (doorbell, spill) = (self.node.doorbell(peer), Arena::new(SPILL));
-        self.outlets[peer as usize] = Some(Box::new(Outlet { writer, doorbell, spill }));
+        self.outlets[peer as usize].insert(Box::new(Outlet {
+            writer,
+            doorbell,
+            spill,
+            loading: None,
+        }))
     }
 
     #[cold]
@@ -97,29 +143,81 @@ impl Endpoint {
         self.inlets[peer as usize] = Some(Box::new(Inlet { reader, doorbell }));
     }
 
-    /// Finds room for up to `len` bytes of the next frame to `peer`: their offset and number.
-    fn lease(&mut self, peer: Process, len: usize) -> Option<(usize, usize)> {
-        let writer = &mut self.outlet(peer).writer;
+    /// A peer whose next frame shows within about that many `glances`. Peers take turns.
+    pub fn any_sender(&mut self, glances: usize) -> Option<Process> {
+        (0..glances / 8).find_map(|_| {
+            self.last_served += 1;
+            let peer = self.sender(self.last_served).or_else(|| {
+                self.last_served = 0;
+                self.sender(0)
+            });
+            peer.filter(|&peer| self.peek(peer).is_some())
+        })
+    }
+
+    /// Finds room for the next frame of `part` to `peer`, and says how many bytes it takes.
+    fn lease(&mut self, peer: Process, Part { bytes, address }: Part) -> Option<(Place, usize)> {
+        let Outlet { writer, loading, .. } = self.outlet(peer);
         let ticket = writer.has_room().then(|| writer.written() + 1)?;
+        // Other frames may come between those of a message.
+        let (loading, len) =
+            (loading.take_if(|_| bytes.start > 0), bytes.len().min(piece(bytes.end)));
+        let skew = if bytes.end > Self::WHOLE { address % LINE } else { 0 };
+        let fresh = || self.shuttles.pop_if(|_| bytes.len() >= WORTH_A_SHUTTLE).map(|it| (it, 0));
+        let Some((shuttle, filled)) = loading.or_else(fresh) else {
+            let (offset, len) = self.lease_own(peer, ticket, len, skew)?;
+            return Some((Place { offset, gift: None }, len));
+        };
+        let goes_on = bytes.len() - len > INLINE && filled + len < SHUTTLE;
+        if goes_on {
+            self.outlet(peer).loading = Some((shuttle, filled + len));
+        }
+        Some((Place { offset: shuttle + skew + filled, gift: (!goes_on).then_some(shuttle) }, len))
+    }
+
+    /// The offset and number of up to `len` bytes in the pool or the spill area.
+    #[inline(always)]
+    fn lease_own(
+        &mut self,
+        peer: Process,
+        ticket: u64,
+        len: usize,
+        skew: usize,
+    ) -> Option<(usize, usize)> {
         let (node, lane, place, outlets) = (self.node, self.lane, self.place, &mut self.outlets);
         let layout = &node.layout;
         let released = |(peer, count): (Process, u64)| {
             outlets[peer as usize].as_mut().is_some_and(|outlet| outlet.writer.has_consumed(count))
         };
-        match self.pool.lease(len, (peer, ticket), released) {
-            Ok(start) => Some((layout.pools.offset(layout.end(lane, place)) + start, len)),
+        match self.pool.lease(skew + len, (peer, ticket), released) {
+            Ok(start) => {
+                let offset = layout.pools.offset(layout.end(lane, place)) + start + skew;
+                if len < copy::WORTHWHILE {
+                    let ahead = node.memory().checked(offset, len).wrapping_add(POOL_LEAD);
+                    (0..len).step_by(LINE).for_each(|line| copy::claim(ahead.wrapping_add(line)));
+                }
+                Some((offset, len))
+            }
             Err((holder, _)) if holder == peer => None,
             Err(_) => {
                 let Outlet { writer, spill, .. } = self.outlet(peer);
                 let len = len.min(SPILL / 2);
                 let start = spill.lease(len, ticket, |count| writer.has_consumed(count)).ok()?;
-                Some((
-                    layout.spills.offset(layout.pair(lane, place, node.place_of_member(peer)))
-                        + start,
-                    len,
-                ))
+                let pair = layout.pair(lane, place, node.place_of_member(peer));
+                Some((layout.spills.offset(pair) + start, len))
             }
         }
+    }
+}
+
+/// The payloads into which a message of `total` bytes is cut, which divide a shuttle. Small ones let
+/// the receiver start early; large ones cost fewer cache-line handovers.
+#[inline(always)]
+fn piece(total: usize) -> usize {
+    match total >> 10 {
+        ..=32 => Endpoint::WHOLE,
+        33..=512 => 32 << 10,
+        _ => 64 << 10,
     }
 }
 
@@ -137,50 +235,49 @@ fn sender_list(
 
 impl Transport for Endpoint {
     const WHOLE: usize = SPILL / 2;
-
-    #[inline]
-    fn piece(&self, total: usize) -> usize {
-        // Small pieces let the receiver start early; large ones cost fewer cache-line handovers.
-        (total / 4).next_power_of_two().clamp(Self::WHOLE, 64 << 10)
-    }
+    const IS_TRUSTED: bool = true;
 
     #[inline(always)]
     fn send(
         &mut self,
         peer: Process,
         header: &HeaderBytes,
-        len: usize,
+        part: Part,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<usize> {
-        let (offset, len) = if len <= INLINE { (0, len) } else { self.lease(peer, len)? };
+        let (place, len) = match part.bytes.len() {
+            len @ ..=INLINE => (None, len),
+            _ => self.lease(peer, part).map(|(place, len)| (Some(place), len))?,
+        };
         let memory = self.node.memory();
         let outlet = self.outlet(peer);
         let body = outlet.writer.draft()?;
-        fill(if len <= INLINE {
-            &mut body.payload[..len]
-        } else {
+        fill(match place {
+            None => &mut body.payload[..len],
             // SAFETY: the lease makes these bytes ours until the frame is published.
-            unsafe { memory.bytes_mut(offset, len) }
+            Some(place) => unsafe { memory.bytes_mut(place.offset, len) },
         });
-        if len > INLINE {
-            body.payload[..8].copy_from_slice(&(offset as u64).to_le_bytes());
-        }
+        place.inspect(|&place| body.set_place(place));
         body.header = *header;
         outlet.writer.publish(len as u32);
         outlet.doorbell.ring();
+        copy::claim(outlet.writer.ahead(RING_LEAD).cast());
         Some(len)
     }
 
     #[inline(always)]
     fn peek(&self, peer: Process) -> Option<(&HeaderBytes, &[u8])> {
-        let (len, body) = self.inlets[peer as usize].as_ref()?.reader.peek()?;
+        let reader = &self.inlets[peer as usize].as_ref()?.reader;
+        let (len, body) = reader.peek()?;
         let len = len as usize;
         if len <= INLINE {
             return Some((&body.header, &body.payload[..len]));
         }
-        let offset = u64::from_le_bytes(*body.payload.first_chunk().unwrap());
+        if len >= Self::WHOLE {
+            copy::foresee(reader.following().cast());
+        }
         // SAFETY: the sender leaves these bytes alone until the frame is consumed.
-        Some((&body.header, unsafe { self.node.memory().slice(offset as usize, len) }))
+        Some((&body.header, unsafe { self.node.memory().slice(body.place().offset, len) }))
     }
 
     #[inline(always)]
@@ -193,6 +290,12 @@ impl Transport for Endpoint {
     #[inline(always)]
     fn consume(&mut self, peer: Process) {
         let inlet = self.inlets[peer as usize].as_mut().expect("a frame has been shown");
+        if let Some((len, body)) = inlet.reader.peek()
+            && len as usize > INLINE
+            && let Some(shuttle) = body.place().gift
+        {
+            self.shuttles.push(shuttle);
+        }
         inlet.reader.consume();
         // The sender may be asleep, waiting for room.
         inlet.doorbell.ring();

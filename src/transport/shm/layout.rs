@@ -12,6 +12,10 @@ pub const CPU_BITS: usize = 4096;
 pub const POOL: usize = 1 << 20;
 /// A pair's own space for payloads, used while a slow third process holds up the pool.
 pub const SPILL: usize = 32 << 10;
+/// Space for a stretch of one message, which belongs to whoever read it last. It has a page to spare.
+pub const SHUTTLE: usize = 256 << 10;
+/// How many a sender starts with.
+pub const SHUTTLES: usize = 4;
 /// One member's part of a communicator's board.
 pub const PANEL: usize = 1 << 20;
 const PANELS_PER_PROCESS: usize = 32;
@@ -51,6 +55,7 @@ pub struct Layout {
     pub spills: Region,
     pub pools: Region,
     pub panels: Region,
+    pub shuttles: Region,
     pub size: usize,
 }
 
@@ -81,6 +86,7 @@ impl Layout {
             spills: region(SPILL, ends * processes),
             pools: region(POOL, ends),
             panels: region(PANEL, panels),
+            shuttles: region(SHUTTLE + PAGE, SHUTTLES * ends),
             size,
         }
     }

@@ -45,8 +45,7 @@ impl Node {
         let layout = Layout::new(processes);
         let memory = SharedMemory::map(memory, layout.size).doing("map shared memory")?;
         let throttled = (on_host > 1 && cpus::quota().is_some_and(|quota| quota < on_host as f64))
-            // SAFETY: the call has no conditions.
-            || (on_host > processes && unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) } < on_host as _);
+            || (on_host > processes && cpus::online() < on_host);
         // SAFETY: the layout puts these types there.
         let (doorbells, cpu_count) = unsafe {
             (

@@ -29,7 +29,8 @@ unsafe impl<Body: Send> Send for Ring<Body> {}
 impl<Body> Ring<Body> {
     #[inline(always)]
     fn cell(&self, position: u64) -> &Cell<Body> {
-        &self.cells[position as usize & (self.cells.len() - 1)]
+        // SAFETY: the number of cells is a power of two.
+        unsafe { self.cells.get_unchecked(position as usize & (self.cells.len() - 1)) }
     }
 }
 
@@ -48,12 +49,19 @@ impl<Body> Writer<Body> {
     /// # Safety
     /// The ring is empty and gets no other writer.
     pub unsafe fn new(ring: Ring<Body>) -> Self {
+        assert!(ring.cells.len().is_power_of_two());
         Self { ring, written: 0, known_consumed: 0 }
     }
 
     #[inline(always)]
     pub fn written(&self) -> u64 {
         self.written
+    }
+
+    /// The cell that is written after `count` others.
+    #[inline(always)]
+    pub fn ahead(&self, count: u64) -> *const Cell<Body> {
+        self.ring.cell(self.written + count)
     }
 
     /// Whether the reader is done with the first `count` cells.
@@ -67,7 +75,8 @@ impl<Body> Writer<Body> {
 
     #[inline(always)]
     pub fn has_room(&mut self) -> bool {
-        self.has_consumed((self.written + 1).saturating_sub(self.ring.cells.len() as u64))
+        let cells = self.ring.cells.len() as u64;
+        self.written < self.known_consumed + cells || self.has_consumed(self.written + 1 - cells)
     }
 
     /// The next cell's body, if there is room.
@@ -96,7 +105,14 @@ impl<Body> Reader<Body> {
     /// # Safety
     /// The ring has had no reader and gets no other.
     pub unsafe fn new(ring: Ring<Body>) -> Self {
+        assert!(ring.cells.len().is_power_of_two());
         Self { ring, consumed: 0 }
+    }
+
+    /// The cell after the next.
+    #[inline(always)]
+    pub fn following(&self) -> *const Cell<Body> {
+        self.ring.cell(self.consumed + 1)
     }
 
     /// The next cell and its number, if it is there.

@@ -16,7 +16,7 @@ use super::stream::{MOST_PAYLOAD, Outlet, Spares};
 use super::switchboard;
 use crate::transport::pipe::GARBLED;
 use crate::transport::verbs::{Device, Fabric, Meeting};
-use crate::transport::{HeaderBytes, Process, SERVICE_LANE, Transport, is_foreign};
+use crate::transport::{HeaderBytes, Part, Process, SERVICE_LANE, Transport, is_foreign};
 
 /// One poll in so many asks the kernel which sockets are ready: while one is read in any case, and
 /// while none carries frames.
@@ -266,11 +266,6 @@ impl Sockets {
         is_lost && !is_foreign(peer)
     }
 
-    /// Ends the link to a peer whose frame makes no sense.
-    pub fn reject(&mut self, peer: Process) {
-        self.lose(peer, GARBLED.into());
-    }
-
     fn break_off(&mut self, peer: Process, error: io::Error) {
         use io::ErrorKind::{ConnectionReset, UnexpectedEof};
         let has_ended = matches!(error.kind(), ConnectionReset | UnexpectedEof);
@@ -294,10 +289,7 @@ impl Sockets {
 
 impl Transport for Sockets {
     const WHOLE: usize = MOST_PAYLOAD;
-
-    fn piece(&self, _total: usize) -> usize {
-        MOST_PAYLOAD
-    }
+    const IS_TRUSTED: bool = false;
 
     #[cold]
     #[inline(never)]
@@ -305,10 +297,10 @@ impl Transport for Sockets {
         &mut self,
         peer: Process,
         header: &HeaderBytes,
-        len: usize,
+        part: Part,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<usize> {
-        let len = len.min(MOST_PAYLOAD);
+        let len = part.bytes.len().min(MOST_PAYLOAD);
         let is_sent = match link_in(&mut self.peers, peer) {
             Some(link) => {
                 link.write(|outlet, pipe| outlet.send(pipe, &mut self.scratch, header, len, fill))
@@ -328,6 +320,10 @@ impl Transport for Sockets {
     fn consume(&mut self, peer: Process) {
         let link = link_in(&mut self.peers, peer).expect("a frame has been shown");
         link.inlet.consume(&mut self.spares);
+    }
+
+    fn reject(&mut self, peer: Process) {
+        self.lose(peer, GARBLED.into());
     }
 
     fn sender(&mut self, index: usize) -> Option<Process> {
