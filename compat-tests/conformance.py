@@ -181,8 +181,9 @@ def main() -> int:
     tree = build.configure(toolchain)
     listed = entries.load(tree, toolchain.counts, toolchain.lists)
     excluded = {} if options.excluded else entries.exclusions(listed, partly=toolchain.partial)
-    if options.machines and not options.excluded:
-        excluded |= entries.exclusions(listed, entries.UNIFORM_ONLY)
+    further = [*toolchain.exclusions, *(["uniform_only.txt"] if options.machines else [])]
+    for name in [] if options.excluded else further:
+        excluded |= entries.exclusions(listed, entries.EXCLUSIONS.with_name(name))
     selected = select(listed, options.directories, options.filter)
     if options.list:
         print(*selected, sep="\n")

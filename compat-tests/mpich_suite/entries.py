@@ -9,7 +9,6 @@ from pathlib import Path
 from mpich_suite.build import SOURCE
 
 EXCLUSIONS = Path(__file__).with_name("exclusions.txt")
-UNIFORM_ONLY = Path(__file__).with_name("uniform_only.txt")
 LANGUAGES = {"cxx", "f08", "f77", "f90"}
 
 
