@@ -37,7 +37,7 @@ class Toolchain:
     partial: bool = False
     # The names of the lists of tests.
     lists: tuple[str, ...] = LISTS
-    # Files of further exclusions, for entries that assume more of the header than the standard does.
+    # Files of further exclusions, for entries that cannot pass with its header.
     exclusions: tuple[str, ...] = ()
 
 
