@@ -32,9 +32,12 @@ class Machine:
         emulator = [f"qemu-{self.name}", "-L", f"/usr/{self.triplet}", "-U", "LD_LIBRARY_PATH"]
         return [*([] if self.is_native else emulator), program, *arguments]
 
+    def tool(self, name: str) -> str:
+        return name if self.is_native else f"{self.triplet}-{name}"
+
     def compile(self, wrapper: str, compiler: str, *arguments: str | Path) -> None:
         """Runs one of its prefix's own wrappers."""
-        variables = dict.fromkeys(["MPICH_CC", "MPICH_FC"], f"{self.triplet}-{compiler}")
+        variables = dict.fromkeys(["MPICH_CC", "MPICH_FC"], self.tool(compiler))
         jobs.prepare(self.command(self.prefix / "bin" / wrapper, *arguments), variables)
 
 

@@ -46,7 +46,7 @@ cross-prefixes: all
 	for machine in $(MACHINES); do $(MAKE) TARGET=$$machine-unknown-linux-gnu || exit; done
 
 test-mixed: cross-prefixes
-	compat-tests/mixed.py --machines $(MACHINES) $(ARGS)
+	tests/with-tools compat-tests/mixed.py --machines $(MACHINES) $(ARGS)
 
 bench-swap: all
 	target/prefix/bin/mpicc -O2 -o target/swap benches/swap.c

@@ -47,7 +47,7 @@ MPI_Buffer_attach PMPI_Buffer_attach running [] (buffer: *mut c_void, size: c_in
 MPI_Buffer_detach PMPI_Buffer_detach running [] (buffer_addr: *mut c_void, size: *mut c_int) -> c_int => api::p2p::buffered::buffer_detach::<A>, (buffer_addr, size);
 MPI_Buffer_flush PMPI_Buffer_flush running [] () -> c_int => api::p2p::buffered::buffer_flush, ();
 MPI_Buffer_iflush PMPI_Buffer_iflush running [] (request: *mut Handle<kinds::Request>) -> c_int => api::p2p::buffered::buffer_iflush::<A>, (request);
-MPI_Cancel PMPI_Cancel running [] (request: *mut Handle<kinds::Request>) -> c_int => api::p2p::completion::cancel::<A>, (request);
+MPI_Cancel PMPI_Cancel running [] (request: *mut Handle<kinds::Request>) -> c_int => api::p2p::request::cancel::<A>, (request);
 MPI_Cart_coords PMPI_Cart_coords running [comm] (comm: Handle<kinds::Comm>, rank: c_int, maxdims: c_int, coords: *mut c_int) -> c_int => api::topology::cartesian::cart_coords, (comm, rank, maxdims, coords);
 MPI_Cart_create PMPI_Cart_create running [comm_old] (comm_old: Handle<kinds::Comm>, ndims: c_int, dims: *mut c_int, periods: *mut c_int, reorder: c_int, comm_cart: *mut Handle<kinds::Comm>) -> c_int => api::topology::cartesian::cart_create::<A>, (comm_old, ndims, dims, periods, reorder, comm_cart);
 MPI_Cart_get PMPI_Cart_get running [comm] (comm: Handle<kinds::Comm>, maxdims: c_int, dims: *mut c_int, periods: *mut c_int, coords: *mut c_int) -> c_int => api::topology::cartesian::cart_get, (comm, maxdims, dims, periods, coords);
@@ -308,7 +308,7 @@ MPI_Register_datarep PMPI_Register_datarep running [api::file::handlers::NoFile]
 MPI_Remove_error_class PMPI_Remove_error_class anytime [] (errorclass: c_int) -> c_int => api::errors::classes::remove_error_class::<A>, (errorclass);
 MPI_Remove_error_code PMPI_Remove_error_code anytime [] (errorcode: c_int) -> c_int => api::errors::classes::remove_error_code, (errorcode);
 MPI_Remove_error_string PMPI_Remove_error_string anytime [] (errorcode: c_int) -> c_int => api::errors::classes::remove_error_string, (errorcode);
-MPI_Request_free PMPI_Request_free running [] (request: *mut Handle<kinds::Request>) -> c_int => api::p2p::completion::request_free::<A>, (request);
+MPI_Request_free PMPI_Request_free running [] (request: *mut Handle<kinds::Request>) -> c_int => api::p2p::request::request_free::<A>, (request);
 MPI_Request_get_status PMPI_Request_get_status running [] (request: Handle<kinds::Request>, flag: *mut c_int, status: *mut Status) -> c_int => api::p2p::completion::request_get_status::<A>, (request, flag, status);
 MPI_Request_get_status_all PMPI_Request_get_status_all running [] (count: c_int, array_of_requests: *mut Handle<kinds::Request>, flag: *mut c_int, array_of_statuses: *mut Status) -> c_int => api::p2p::completion::request_get_status_all::<A>, (count, array_of_requests, flag, array_of_statuses);
 MPI_Request_get_status_any PMPI_Request_get_status_any running [] (count: c_int, array_of_requests: *mut Handle<kinds::Request>, index: *mut c_int, flag: *mut c_int, status: *mut Status) -> c_int => api::p2p::completion::request_get_status_any::<A>, (count, array_of_requests, index, flag, status);
@@ -344,8 +344,8 @@ MPI_Session_init PMPI_Session_init anytime [] (info: Handle<kinds::Info>, errhan
 MPI_Session_set_errhandler PMPI_Session_set_errhandler running [session] (session: Handle<kinds::Session>, errhandler: Handle<kinds::Errhandler>) -> c_int => api::errors::handlers::set_errhandler, (session, errhandler);
 MPI_Ssend PMPI_Ssend running [comm] (buf: *mut c_void, count: c_int, datatype: Handle<kinds::Datatype>, dest: c_int, tag: c_int, comm: Handle<kinds::Comm>) -> c_int => api::p2p::transfer::ssend::<A>, (buf, count, datatype, dest, tag, comm, Blocking);
 MPI_Ssend_init PMPI_Ssend_init running [comm] (buf: *mut c_void, count: c_int, datatype: Handle<kinds::Datatype>, dest: c_int, tag: c_int, comm: Handle<kinds::Comm>, request: *mut Handle<kinds::Request>) -> c_int => api::p2p::transfer::ssend::<A>, (buf, count, datatype, dest, tag, comm, {Persistent(None, request)});
-MPI_Start PMPI_Start running [] (request: *mut Handle<kinds::Request>) -> c_int => api::p2p::completion::start::<A>, (request);
-MPI_Startall PMPI_Startall running [] (count: c_int, array_of_requests: *mut Handle<kinds::Request>) -> c_int => api::p2p::completion::startall::<A>, (count, array_of_requests);
+MPI_Start PMPI_Start running [] (request: *mut Handle<kinds::Request>) -> c_int => api::p2p::request::start::<A>, (request);
+MPI_Startall PMPI_Startall running [] (count: c_int, array_of_requests: *mut Handle<kinds::Request>) -> c_int => api::p2p::request::startall::<A>, (count, array_of_requests);
 MPI_Status_get_error PMPI_Status_get_error running [] (status: *mut Status, err: *mut c_int) -> c_int => api::p2p::status::status_get_error::<A>, (status, err);
 MPI_Status_get_source PMPI_Status_get_source running [] (status: *mut Status, source: *mut c_int) -> c_int => api::p2p::status::status_get_source::<A>, (status, source);
 MPI_Status_get_tag PMPI_Status_get_tag running [] (status: *mut Status, tag: *mut c_int) -> c_int => api::p2p::status::status_get_tag::<A>, (status, tag);

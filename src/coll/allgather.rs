@@ -3,9 +3,9 @@
 use std::iter::{empty, once};
 use std::ops::Range;
 
-use super::board::{Members, OwnBlock, Pieces, Posts, Rounds};
 use super::choose::{self, Algorithm, Task};
 use super::circle::{Circle, powers};
+use super::rounds::{Members, OwnBlock, Pieces, Posts, Rounds};
 use super::{Blocks, Brief, Call, Collective, Direct, Kind, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::p2p::fill;

@@ -1,6 +1,6 @@
 //! All-to-all. With blocks of one size, every rank knows the number of rounds and it uses the board.
 
-use super::board::{Members, OwnBlock, Pieces, Posts, Rounds};
+use super::rounds::{Members, OwnBlock, Pieces, Posts, Rounds};
 use super::{Blocks, Brief, Call, Collective, Direct, Kind, Signature, choose};
 use crate::p2p::fill;
 

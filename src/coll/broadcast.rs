@@ -2,10 +2,10 @@
 
 use std::iter::{empty, once};
 
-use super::board::{Members, Pieces, Posts, Rounds, Tier};
 use super::choose::{self, Algorithm, Plan, Task};
 use super::circle::{Circle, powers};
 use super::halving::Block;
+use super::rounds::{Members, Pieces, Posts, Rounds, Tier};
 use super::{Brief, Call, Collective, Direct, Kind, Root, Signature};
 use crate::datatype::{Buffer, Packed};
 use crate::p2p::fill;

@@ -19,6 +19,7 @@ pub mod news;
 mod nodes;
 mod reduce;
 mod relay;
+mod rounds;
 mod signature;
 mod team;
 mod watch;

@@ -10,8 +10,7 @@ pub struct Stretch {
     pub len: usize,
 }
 
-/// The most stretches, and well under the most bytes, that the kernel takes in one call.
-pub const MOST_STRETCHES: usize = 1024;
+/// Well under the most that the kernel takes in one call.
 pub const MOST_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Copy)]

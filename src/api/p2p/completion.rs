@@ -1,13 +1,11 @@
-//! Starting, testing, waiting for, cancelling and freeing requests.
+//! Testing and waiting for requests.
 //!
 //! The calls on one request, any, some or all are each written once, for three ways of asking.
 
 use std::ffi::c_int;
 
 use crate::api::abi::Abi;
-use crate::api::args::{
-    Arg, Array, Count, Handle, HandleArg, HandleOut, Name, Out, StatusOut, Statuses,
-};
+use crate::api::args::{Array, Count, Handle, Name, Out, StatusOut, Statuses};
 use crate::api::{codes, entry};
 use crate::error::{Class, Error, Result};
 use crate::handle::Id;
@@ -110,13 +108,6 @@ fn state_of<A: Abi>(handle: Handle<A, Request>, name: Name) -> Result<State> {
         Id::NULL => Ok(State::Inactive),
         id => Request(id).state().ok_or_else(|| handle.refused(name)),
     }
-}
-
-#[inline(always)]
-pub(super) fn live<A: Abi>(Arg { value, name }: HandleArg<A, Request>) -> Result<Request> {
-    Some(Request(value.id()))
-        .filter(|request| request.state().is_some())
-        .ok_or_else(|| value.refused(name))
 }
 
 #[inline(always)]
@@ -382,33 +373,4 @@ pub fn request_get_status_all<A: Abi>(
     statuses: Statuses<A>,
 ) -> Result {
     all(Ask::Peek, count, requests, Some(flag), statuses)
-}
-
-#[inline(always)]
-fn start_one<A: Abi>(handle: HandleArg<A, Request>) -> Result {
-    Request(handle.value.id()).start().map_err(|error| live(handle).err().unwrap_or(error))
-}
-
-pub fn start<A: Abi>(request: HandleOut<A, Request>) -> Result {
-    start_one(request.current())
-}
-
-pub fn startall<A: Abi>(count: Count, requests: Requests<A>) -> Result {
-    requests
-        .read(count.get()?)?
-        .iter()
-        .try_for_each(|&value| start_one(Arg { value, name: requests.name }))
-}
-
-pub fn cancel<A: Abi>(request: HandleOut<A, Request>) -> Result {
-    let asked = live(request.current())?.cancel();
-    // A send to this very rank is answered now, so that the next test finds it cancelled.
-    poll_once();
-    asked
-}
-
-pub fn request_free<A: Abi>(request: HandleOut<A, Request>) -> Result {
-    let freed = live(request.current())?.free();
-    request.set(Id::NULL);
-    freed
 }

@@ -5,6 +5,7 @@ pub mod completion;
 pub mod generalized;
 pub mod partitioned;
 pub mod probe;
+pub mod request;
 pub mod status;
 pub mod transfer;
 

@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::ffi::c_int;
 
-use super::completion::live;
 use super::destination;
+use super::request::live;
 use crate::api::abi::Abi;
 use crate::api::args::{Address, Arg, Array, Count, HandleArg, HandleOut, Out, Peer, Tag, TypeArg};
 use crate::api::info::Hints;

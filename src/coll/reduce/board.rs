@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::Operands;
 use super::fold::{even_shares, fold, whole_units};
-use crate::coll::board::{Members, Pieces, Posts, Rounds, Tier};
 use crate::coll::circle::Circle;
+use crate::coll::rounds::{Members, Pieces, Posts, Rounds, Tier};
 use crate::coll::{Blocks, Call, choose};
 use crate::datatype::Packed;
 use crate::p2p::fill;

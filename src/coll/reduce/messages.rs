@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use super::fold::{even_shares, whole_units};
 use crate::coll::Call;
-use crate::coll::board::Pieces;
 use crate::coll::choose::{self, Algorithm, Plan, Task};
 use crate::coll::circle::{Circle, powers};
 use crate::coll::halving::Block;
 use crate::coll::nodes::Levels;
+use crate::coll::rounds::Pieces;
 use crate::datatype::{Buffer, Packed};
 use crate::reduce::Reducer;
 

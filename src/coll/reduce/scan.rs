@@ -2,7 +2,7 @@
 
 use super::Operands;
 use super::fold::whole_units;
-use crate::coll::board::Pieces;
+use crate::coll::rounds::Pieces;
 use crate::coll::{Brief, Call, Collective, Kind, Signature, choose};
 use crate::datatype::Packed;
 use crate::reduce::Reducer;
