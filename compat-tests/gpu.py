@@ -14,9 +14,10 @@ import jobs
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = jobs.ROOT / "tests/programs/gpu"
-SCENARIOS = "queries reallocation reset crowd latecomers threads overrun streams kernels"
-# The entries of MPICH's GPU lists, and those of its directory for CUDA.
-SUITE_ENTRIES = "mem(type)?=|gpu|pipeline|cuda/"
+SCENARIOS = """queries reallocation reset crowd latecomers scans accumulates scattered adjoining
+    threads overrun streams kernels"""
+# The entries of MPICH's GPU lists, of its directory for CUDA, and those that it marks as for GPUs.
+SUITE_ENTRIES = "mem(type)?=|gpu|pipeline|cuda/|pack_mpi_bottom"
 SECONDS = 600
 
 # Whether a job passed, or `None` for a part that was skipped.
@@ -96,7 +97,7 @@ class Runner:
             yield from lacks("nvcc")
             return
         options = ["--against", "cuda", "--prefix", str(self.prefix), "-j4", "-k", SUITE_ENTRIES]
-        directories = ["coll", "pt2pt", "rma", "impls"]
+        directories = ["coll", "datatype", "pt2pt", "rma", "impls"]
         job = jobs.run([HERE / "conformance.py", *options, *directories], 3 * SECONDS, {})
         print(job.output, end="")
         yield jobs.check("MPICH's GPU tests", job, job.failure())

@@ -91,6 +91,27 @@ fn collectives_go_straight_once_every_rank_uses_its_gpu() {
 }
 
 #[test]
+fn scans_run_as_kernels() {
+    scenario("scans", 3, "").prints(REDUCED);
+    scenario("scans", 3, "gpu-each").prints(REDUCED);
+}
+
+#[test]
+fn accumulates_run_as_kernels() {
+    scenario("accumulates", 3, "").prints(REDUCED);
+}
+
+#[test]
+fn a_datatype_may_span_host_and_device_memory() {
+    scenario("scattered", 2, "");
+}
+
+#[test]
+fn a_datatype_may_span_allocations() {
+    scenario("adjoining", 2, "");
+}
+
+#[test]
 fn threads_share_a_gpu() {
     scenario("threads", 2, "");
 }

@@ -97,7 +97,7 @@ int main(void) {
     MPI_Type_vector(ROWS, 1, 512, MPI_DOUBLE, &column);
     MPI_Type_commit(&column);
 
-    const int sizes[] = {8, 4 << 10, 32 << 10, 64 << 10, 1 << 20, MOST_BYTES, 0};
+    const int sizes[] = {8, 4 << 10, 8 << 10, 32 << 10, 64 << 10, 256 << 10, 1 << 20, MOST_BYTES, 0};
     for (const int *each = sizes; *each; each++) {
         MEASURE(round_trip, *each);
         CHECK(gave((rank ^ 1) + 1));

@@ -54,7 +54,7 @@ impl Blocks {
         let Self::Regular { first, stride } = self else { return None };
         let start = first.run().filter(|_| *stride == first.len() as isize)?;
         // SAFETY: whoever made the blocks has one for every rank.
-        Some(unsafe { Buffer::bytes(start, ranks * first.len()) }.on(first.gpu()))
+        Some(unsafe { Buffer::bytes(start, ranks * first.len()) }.within(first))
     }
 
     pub(super) fn is_listed(&self) -> bool {

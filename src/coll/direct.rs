@@ -36,6 +36,10 @@ enum Readers<'call> {
     All,
     Root(usize),
     Shares(&'call Bounds),
+    /// Each rank gets the result of those below it, and of itself if `inclusive`.
+    Prefixes {
+        inclusive: bool,
+    },
 }
 
 /// All blocks as one buffer. Where they lie apart it is the first alone, which is too short to serve.
@@ -90,6 +94,14 @@ impl<'call> Direct<'call> {
         Some(direct)
     }
 
+    pub(super) fn scan(operands: &'call Operands, inclusive: bool, rank: usize) -> Option<Self> {
+        let mut direct = Self::reduction(operands, Readers::Prefixes { inclusive });
+        if !inclusive && rank == 0 {
+            direct.buffers[1] = Buffer::EMPTY;
+        }
+        Some(direct)
+    }
+
     /// How many bytes `rank` must lend to be read, and to be written.
     fn lengths(&self, rank: usize, ranks: usize) -> [usize; 2] {
         let (bytes, only_if) = (self.bytes, |condition| if condition { self.bytes } else { 0 });
@@ -99,6 +111,9 @@ impl<'call> Direct<'call> {
             Pattern::Alltoall => [ranks * bytes; 2],
             Pattern::Reduce(.., Readers::All) => [bytes; 2],
             Pattern::Reduce(.., Readers::Root(root)) => [bytes, only_if(rank == root)],
+            Pattern::Reduce(.., Readers::Prefixes { inclusive }) => {
+                [bytes, only_if(inclusive || rank > 0)]
+            }
             Pattern::Reduce(.., Readers::Shares(bounds)) => {
                 [bytes, bounds[rank + 1] - bounds[rank]]
             }
@@ -125,7 +140,7 @@ impl<'call> Direct<'call> {
         let mappings: Vec<_> = loans.iter().map(borrow).collect::<Option<_>>()?;
         let kernel = match self.pattern {
             Pattern::Reduce(reducer, datatype, _) => {
-                let kernel = GpuReducer::new(reducer, datatype)?;
+                let kernel = reducer.on_gpu(datatype)?;
                 let is_aligned = |one: &Mapping| one.address.is_multiple_of(kernel.alignment());
                 let fits =
                     ranks <= GpuReducer::MOST_OPERANDS && mappings.iter().flatten().all(is_aligned);
@@ -146,9 +161,9 @@ struct Work {
     /// What each rank lends to be read, and to be written.
     mappings: Vec<Option<Mapping>>,
     kernel: Option<GpuReducer>,
-    /// The ranks on our GPU, whose results we make if they differ from rank to rank.
+    /// The ranks on our GPU, whose results we make if each comes from other bytes.
     served: Vec<usize>,
-    /// Our part of a result that is the same for all.
+    /// Otherwise, our part of every result.
     slice: Range<usize>,
 }
 
@@ -158,17 +173,20 @@ impl Work {
         self.mappings[side..].iter().step_by(2).flatten().map(|one| one.address + offset).collect()
     }
 
+    fn slices(&self) -> [Vec<usize>; 2] {
+        [0, 1].map(|side| self.addresses(side, self.slice.start))
+    }
+
     fn run(&self, &Direct { pattern, bytes, .. }: &Direct) -> Result {
-        let inputs = self.addresses(0, 0);
-        let outputs = self
+        let mut outputs = self
             .served
             .iter()
             .filter_map(|&rank| Some((rank, self.mappings[2 * rank + 1].as_ref()?.address)));
         // SAFETY: every rank has lent the bytes that the pattern needs, and waits for us.
         unsafe {
             match (pattern, &self.kernel) {
-                (Pattern::Reduce(.., Readers::Shares(bounds)), Some(kernel)) => {
-                    outputs.into_iter().try_for_each(|(rank, output)| {
+                (Pattern::Reduce(.., Readers::Shares(bounds)), Some(kernel)) => outputs
+                    .try_for_each(|(rank, output)| {
                         let share = bounds[rank]..bounds[rank + 1];
                         kernel.fold(
                             self.gpu,
@@ -176,14 +194,20 @@ impl Work {
                             &[output],
                             share.len(),
                         )
+                    }),
+                (Pattern::Reduce(.., Readers::Prefixes { .. }), Some(kernel)) => {
+                    let [inputs, outputs] = self.slices();
+                    // Downwards, since a result in place overwrites an operand of those above it.
+                    outputs.iter().enumerate().rev().try_for_each(|(last, &output)| {
+                        kernel.fold(self.gpu, &inputs[..=last], &[output], self.slice.len())
                     })
                 }
                 (_, Some(kernel)) => {
-                    let [inputs, outputs] =
-                        [0, 1].map(|side| self.addresses(side, self.slice.start));
+                    let [inputs, outputs] = self.slices();
                     kernel.fold(self.gpu, &inputs, &outputs, self.slice.len())
                 }
                 (_, None) => {
+                    let inputs = self.addresses(0, 0);
                     let moves = outputs.flat_map(|(rank, output)| {
                         let skip =
                             if matches!(pattern, Pattern::Alltoall) { rank * bytes } else { 0 };

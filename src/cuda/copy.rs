@@ -1,7 +1,6 @@
 //! Moving runs of bytes: by the driver's copies where they are few, and otherwise by one kernel.
 //!
-//! A GPU that processes share takes over 100 µs to switch from one's kernels to another's, but its
-//! copy engines serve them all at once. So copies to and from the host keep to those if they can.
+//! Copies to and from the host keep to the copy engines if they can: see [`super::sharing`].
 
 use std::ptr::with_exposed_provenance_mut;
 
@@ -12,10 +11,10 @@ use super::device::{Device, Queue, launch};
 use super::driver::{Copy2d, Handle, Plane, driver};
 use crate::error::Result;
 
-/// So many moves are started one by one.
+/// So many moves to or from the host are started one by one.
 const FEW: usize = 4;
 /// So is any run of this length.
-const LONG_RUN: usize = 1 << 20;
+const LONG_RUN: usize = 4 << 20;
 /// See [`Move::start_in_rows`].
 const SHORT_RUN: usize = 32 << 10;
 /// What one block of the kernel moves.
@@ -148,8 +147,8 @@ impl Table {
     pub const ENTRIES: usize = 1 << 14;
     pub const BYTES: usize = Self::ENTRIES * size_of::<Entry>();
 
-    pub fn at(address: usize) -> Self {
-        Self { address, used: 0 }
+    pub fn at(address: usize, used: usize) -> Self {
+        Self { address, used }
     }
 
     pub fn clear(&mut self) {
@@ -188,8 +187,11 @@ impl Queue {
     pub unsafe fn start(&mut self, way: Way, moves: impl Iterator<Item = Move>) -> Result {
         let mut moves = moves.fuse();
         let first: SmallVec<[Move; FEW + 1]> = moves.by_ref().take(FEW + 1).collect();
-        let is_simple = |one: &Move| one.count == 1 || way != Way::OnDevice && one.is_one_copy();
-        let one_by_one = first.len() <= FEW && first.iter().all(is_simple);
+        let one_by_one = match way {
+            // The driver would launch a kernel for each.
+            Way::OnDevice => matches!(first[..], [Move { count: 1, .. }]),
+            _ => first.len() <= FEW && first.iter().all(|one| one.is_one_copy()),
+        };
         let mut launched = self.table.used;
         // SAFETY: passed on from the caller.
         unsafe {
@@ -213,7 +215,7 @@ impl Queue {
     }
 
     unsafe fn launch_from(&mut self, first: usize) -> Result {
-        let entries = Table { used: first, ..self.table }.end();
+        let entries = Table::at(self.table.address, first).end();
         match self.table.used - first {
             0 => Ok(()),
             // SAFETY: passed on from the caller.

@@ -1,17 +1,20 @@
 //! What we keep in each of the program's contexts: a stream, pinned memory, kernels and mappings.
 
 use std::ffi::{CString, c_int, c_uint};
-use std::num::NonZeroU32;
+use std::num::NonZeroU16;
 use std::ptr::null;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
+use super::bounce::Wall;
 use super::copy::Table;
 use super::driver::{Handle, driver, output, pinned, within};
 use super::ipc::Imports;
-use super::staging::Pool;
+use super::sharing::Standing;
+use super::staging::{Operand, Pool};
+use crate::ensure;
 use crate::error::Result;
 
 /// The threads in a block of any of our kernels.
@@ -29,7 +32,7 @@ pub fn is_in_use() -> bool {
 
 /// A context in which the program has given us memory or a stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Gpu(NonZeroU32);
+pub struct Gpu(NonZeroU16);
 
 pub(super) struct Context {
     pub handle: Handle,
@@ -38,12 +41,15 @@ pub(super) struct Context {
     pub ordinal: c_int,
     pub uuid: [u64; 2],
     pub imports: Mutex<Imports>,
+    pub standings: [Mutex<Standing>; 2],
+    pub operand: Mutex<Operand>,
     device: Mutex<Device>,
 }
 
 pub(super) struct Device {
     pub queue: Queue,
     pub pool: Pool,
+    pub wall: Wall,
 }
 
 /// Our own stream, which waits for none of the program's.
@@ -59,17 +65,25 @@ impl Gpu {
         let id = output(|id| unsafe { driver().context_id(handle, id) })?;
         let mut contexts = CONTEXTS.lock().unwrap();
         let index = contexts.iter().position(|context| context.id == id).unwrap_or(contexts.len());
+        ensure!(index < u16::MAX.into(), Other, "the program has used {index} CUDA contexts");
         if index == contexts.len() {
             contexts.push(Box::leak(Box::new(within(handle, || Context::new(handle, id))?)));
             IS_IN_USE.store(true, Relaxed);
         }
-        Ok(Self(NonZeroU32::MIN.saturating_add(index as u32)))
+        Ok(Self(NonZeroU16::MIN.saturating_add(index as u16)))
     }
 
     /// The context that CUDA's runtime uses on that device.
     pub(super) fn primary(ordinal: c_int) -> Result<Self> {
-        // SAFETY: the driver has given us the ordinal. It counts references, and we keep ours.
-        Self::of(output(|context| unsafe { driver().retain_primary_context(context, ordinal) })?)
+        let known = CONTEXTS.lock().unwrap().len();
+        // SAFETY: the driver has given us the ordinal. It counts references, and we keep our first.
+        unsafe {
+            let gpu = Self::of(output(|handle| driver().retain_primary_context(handle, ordinal))?)?;
+            if gpu.0.get() as usize <= known {
+                driver().release_primary_context(ordinal)?;
+            }
+            Ok(gpu)
+        }
     }
 
     pub(super) fn context(self) -> &'static Context {
@@ -116,11 +130,26 @@ impl Context {
             )
         };
         let imports = Mutex::new(Imports::new()?);
-        let memory = pinned(Pool::BYTES + Table::BYTES)?;
-        let queue =
-            Queue { stream, table: Table::at(memory + Pool::BYTES), kernels: Default::default() };
-        let device = Mutex::new(Device { queue, pool: Pool::at(memory)? });
-        Ok(Self { handle, id, ordinal, uuid, imports, device })
+        let mut next = pinned(Pool::BYTES + Wall::BYTES + Operand::BYTES + Table::BYTES)?;
+        let mut take = |len: usize| {
+            next += len;
+            next - len
+        };
+        let (pool, wall) = (Pool::at(take(Pool::BYTES))?, Wall::at(take(Wall::BYTES))?);
+        let operand = Mutex::new(Operand(take(Operand::BYTES)));
+        let table = Table::at(take(Table::BYTES), 0);
+        let queue = Queue { stream, table, kernels: Default::default() };
+        let device = Mutex::new(Device { queue, pool, wall });
+        Ok(Self {
+            handle,
+            id,
+            ordinal,
+            uuid,
+            imports,
+            standings: Default::default(),
+            operand,
+            device,
+        })
     }
 }
 

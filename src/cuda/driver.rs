@@ -41,6 +41,7 @@ pub struct Copy2d {
 }
 
 const OUT_OF_MEMORY: c_int = 2;
+const NOT_READY: c_int = 600;
 
 macro_rules! calls {
     ($($method:ident = $symbol:ident($($argument:ident: $type:ty),*);)*) => {
@@ -88,6 +89,7 @@ calls! {
     device_attribute = cuDeviceGetAttribute(value: *mut c_int, name: c_int, device: c_int);
     device_uuid = cuDeviceGetUuid_v2(uuid: *mut [u64; 2], device: c_int);
     retain_primary_context = cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
+    release_primary_context = cuDevicePrimaryCtxRelease_v2(device: c_int);
     context_id = cuCtxGetId(context: Handle, id: *mut u64);
     current_device = cuCtxGetDevice(device: *mut c_int);
     push_context = cuCtxPushCurrent_v2(context: Handle);
@@ -96,11 +98,13 @@ calls! {
     stream_context = cuStreamGetCtx(stream: Handle, context: *mut Handle);
     stream_capture_status = cuStreamIsCapturing(stream: Handle, status: *mut c_int);
     synchronize_stream = cuStreamSynchronize(stream: Handle);
+    query_stream = cuStreamQuery(stream: Handle);
     write_value = cuStreamWriteValue64_v2(stream: Handle, address: usize, value: u64, flags: c_uint);
     wait_for_value = cuStreamWaitValue64_v2(stream: Handle, address: usize, value: u64, flags: c_uint);
     launch_on_host = cuLaunchHostFunc(stream: Handle, function: unsafe extern "C" fn(usize), argument: usize);
     create_event = cuEventCreate(event: *mut Handle, flags: c_uint);
     record_event = cuEventRecord(event: Handle, stream: Handle);
+    query_event = cuEventQuery(event: Handle);
     synchronize_event = cuEventSynchronize(event: Handle);
     destroy_event = cuEventDestroy_v2(event: Handle);
     allocate_pinned = cuMemHostAlloc(address: *mut usize, len: usize, flags: c_uint);
@@ -120,6 +124,37 @@ calls! {
 }
 
 impl Driver {
+    /// # Safety
+    /// It is a stream.
+    pub unsafe fn is_idle(&self, stream: Handle) -> Result<bool> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.is_ready(self.query_stream, Self::query_stream, stream) }
+    }
+
+    /// # Safety
+    /// It is an event.
+    pub unsafe fn has_happened(&self, event: Handle) -> Result<bool> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.is_ready(self.query_event, Self::query_event, event) }
+    }
+
+    /// The `checked` form of a query would make an error of each no, so it only names faults.
+    unsafe fn is_ready(
+        &self,
+        bare: Option<unsafe extern "C" fn(Handle) -> c_int>,
+        checked: unsafe fn(&Self, Handle) -> Result,
+        handle: Handle,
+    ) -> Result<bool> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match bare.map(|query| query(handle)) {
+                Some(0) => Ok(true),
+                Some(NOT_READY) => Ok(false),
+                _ => checked(self, handle).map(|()| true),
+            }
+        }
+    }
+
     #[cold]
     fn error(&self, call: &str, code: c_int) -> Error {
         let mut text = null();

@@ -53,6 +53,10 @@ impl Loan {
         self.gpu == other.gpu
     }
 
+    pub fn is_on(&self, gpu: Gpu) -> bool {
+        self.gpu == gpu.context().uuid
+    }
+
     fn allocation(&self) -> (u64, u64) {
         (self.owner, self.id)
     }

@@ -48,6 +48,11 @@ impl Allocation {
     }
 }
 
+/// Where the device allocation that holds `address` ends. The driver's copies cannot go further.
+pub fn allocation_end(address: *const u8) -> Option<usize> {
+    Allocation::at(address.addr()).map(|allocation| allocation.start + allocation.len)
+}
+
 /// The GPU that holds `address`, unless the host does.
 #[inline(always)]
 pub fn locate(address: *const u8) -> Result<Option<Gpu>> {

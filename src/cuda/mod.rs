@@ -1,6 +1,7 @@
 //! NVIDIA's device memory and streams, through the driver that the program has loaded.
 //! It knows nothing of datatypes or ranks: callers describe their data as [`Move`]s.
 
+mod bounce;
 mod copy;
 mod device;
 mod driver;
@@ -8,14 +9,17 @@ mod ipc;
 mod memory;
 mod presence;
 mod relay;
+mod sharing;
 mod staging;
 
+pub use bounce::Stage;
 pub use copy::Move;
 pub use device::{Gpu, is_in_use};
 pub use ipc::{Loan, Mapping};
-pub use memory::locate;
-pub use presence::{is_installed, may_be_loaded, watch};
-pub use relay::{Relay, finish_streams, has_streams};
+pub use memory::{allocation_end, locate};
+pub use presence::{is_installed, is_loaded, may_be_loaded, watch};
+pub use relay::{Relay, Room, finish_streams, has_streams};
+pub use sharing::Moment;
 pub use staging::Pass;
 
 use std::sync::Mutex;
@@ -24,7 +28,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::error::{Error, Result};
 
 /// Up to this many bytes go through the host, in one copy each way and without a handshake.
-pub const SMALL: usize = 8 << 10;
+pub const SMALL: usize = 4 << 10;
 
 static FAILURE: Mutex<Option<Error>> = Mutex::new(None);
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);

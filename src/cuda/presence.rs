@@ -94,6 +94,10 @@ pub fn loaded() -> Option<&'static Driver> {
     Some(DRIVER.get_or_init(|| unsafe { Driver::new(library) }))
 }
 
+pub fn is_loaded() -> bool {
+    may_be_loaded() && loaded().is_some()
+}
+
 /// Whether this machine has a driver. Loading one starts nothing and makes no context.
 pub fn is_installed() -> bool {
     // SAFETY: the program asks about CUDA, and so expects that it may be loaded.

@@ -88,7 +88,23 @@ impl Slot {
     }
 }
 
+/// Pinned memory from which a kernel reads what the host gives it.
+pub(super) struct Operand(pub usize);
+
+impl Operand {
+    pub const BYTES: usize = 32 << 10;
+}
+
 impl Gpu {
+    /// Runs `work` with the address of a copy of `data`, of at most 32 KiB, that kernels reach.
+    pub fn showing<T>(self, data: &[u8], work: impl FnOnce(usize) -> T) -> T {
+        assert!(data.len() <= Operand::BYTES);
+        let operand = self.context().operand.lock().unwrap();
+        // SAFETY: there is room, and the lock makes it ours.
+        unsafe { data.as_ptr().copy_to(with_exposed_provenance_mut(operand.0), data.len()) };
+        work(operand.0)
+    }
+
     /// Fills `out` from a stream's byte `offset` on, and reads ahead up to the length of a `pass`.
     /// `gather` gives the moves that pack a range of the stream at an address.
     ///
@@ -105,7 +121,7 @@ impl Gpu {
             Some((pass, len)) => (pass, 0..len),
             None => (Pass::fresh(), offset..offset + out.len()),
         };
-        self.with(|Device { queue, pool }| {
+        self.with(|Device { queue, pool, .. }| {
             let mut out = out;
             while !out.is_empty() {
                 let skip = (offset - whole.start) % SLOT_BYTES;
@@ -142,7 +158,7 @@ impl Gpu {
         is_last: bool,
         gather: impl Fn(Range<usize>, usize) -> I,
     ) -> Result {
-        self.with(|Device { queue, pool }| {
+        self.with(|Device { queue, pool, .. }| {
             for (piece, start) in data.chunks(SLOT_BYTES).zip((offset..).step_by(SLOT_BYTES)) {
                 let slot = pool.take()?;
                 let moves = gather(start..start + piece.len(), slot.address).map(Move::reversed);
@@ -157,40 +173,6 @@ impl Gpu {
                 }
             }
             if is_last { queue.finish() } else { Ok(()) }
-        })
-    }
-
-    /// Copies `len` bytes within device memory by way of the slots. That takes only the copy
-    /// engines, for which a shared GPU need not switch. `gather` is as for [`Self::download`], and
-    /// is first told whether it is asked about the destination.
-    ///
-    /// # Safety
-    /// The moves may read the one's memory, and write the other's.
-    pub unsafe fn bounce<I: Iterator<Item = Move>>(
-        self,
-        len: usize,
-        gather: impl Fn(bool, Range<usize>, usize) -> I,
-    ) -> Result {
-        self.with(|Device { queue, pool }| {
-            let starts: Vec<_> = (0..len).step_by(SLOT_BYTES).collect();
-            for starts in starts.chunks(SLOTS) {
-                let slots = starts.iter().map(|_| Ok(pool.take()?.address));
-                let slots = slots.collect::<Result<Vec<_>>>()?;
-                // We wait in between, since a GPU switches away from a stream that does.
-                for way in [Way::ToHost, Way::FromHost] {
-                    let started = starts.iter().zip(&slots).try_for_each(|(&start, &slot)| {
-                        let is_destination = way == Way::FromHost;
-                        let moves =
-                            gather(is_destination, start..len.min(start + SLOT_BYTES), slot);
-                        let moves =
-                            moves.map(|one| if is_destination { one.reversed() } else { one });
-                        // SAFETY: passed on from the caller.
-                        unsafe { queue.start(way, moves) }
-                    });
-                    started.and(queue.finish())?;
-                }
-            }
-            Ok(())
         })
     }
 }

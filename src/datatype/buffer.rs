@@ -121,7 +121,7 @@ impl Buffer {
         let plain = Datatype::byte().contiguous(bytes.len())?;
         let placed = Shared::new(plain.within(self.datatype(), bytes.start as isize)?);
         // SAFETY: the bytes are among this buffer's.
-        Ok(unsafe { Self::new(self.base(), 1, &placed) }.on(self.gpu()))
+        Ok(unsafe { Self::new(self.base(), 1, &placed) }.within(self))
     }
 
     pub fn datatype(&self) -> &Shared<Datatype> {
@@ -177,7 +177,12 @@ impl Buffer {
     }
 
     #[inline(always)]
-    unsafe fn transfer<const PACK: bool>(&self, offset: usize, packed: *mut u8, len: usize) {
+    pub(super) unsafe fn transfer<const PACK: bool>(
+        &self,
+        offset: usize,
+        packed: *mut u8,
+        len: usize,
+    ) {
         assert!(offset <= self.len && len <= self.len - offset, "access past a buffer's end");
         // SAFETY: the range is within the buffer, and the caller vouches for `packed`.
         unsafe {

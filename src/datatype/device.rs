@@ -7,18 +7,47 @@ use std::ops::Range;
 use std::ptr::without_provenance_mut;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
+use smallvec::SmallVec;
+
 use super::{Buffer, Stripe};
-use crate::cuda::{self, Gpu, Loan, Move, Pass};
+use crate::cuda::{self, Gpu, Loan, Mapping, Moment, Move, Pass, Stage};
 use crate::error::Result;
 
 /// What passes through the host at a time between two buffers.
 const PIECE: usize = 256 << 10;
 /// Up to this size, bouncing takes hardly longer than a copy on the GPU, and risks no switch.
-const ALWAYS_BOUNCED: usize = 32 << 10;
+const ALWAYS_BOUNCED: usize = 16 << 10;
+
+/// How bytes get from one place in device memory to another.
+#[derive(Clone, Copy)]
+enum Route {
+    Local(Moment),
+    BetweenGpus,
+    Bounce,
+}
+
+/// A copy within device memory. A bounce may still be under way, but any other is done.
+pub struct Trade {
+    bouncing: Option<Gpu>,
+    /// Another process's memory, if it takes part.
+    _mapping: Option<Mapping>,
+}
+
+impl Trade {
+    pub fn stage(&self) -> Result<Stage> {
+        self.bouncing.map_or(Ok(Stage::Done), Gpu::bounce_stage)
+    }
+
+    pub fn finish(self) -> Result {
+        self.bouncing.map_or(Ok(()), Gpu::finish_bounces)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Residence {
     gpu: Gpu,
+    /// Whether each run must be looked up: some lie on the host, in another GPU, or across allocations.
+    is_scattered: bool,
     pass: Option<Pass>,
 }
 
@@ -30,9 +59,42 @@ impl Buffer {
         Ok(self.on(gpu))
     }
 
+    /// As [`Self::located`], for a datatype of absolute addresses, which may lead anywhere.
+    pub fn located_part_by_part(self) -> Result<Self> {
+        if !cuda::is_loaded() {
+            return Ok(self);
+        }
+        let (datatype, mut homes) = (self.datatype(), SmallVec::<[_; 2]>::new());
+        let mut spans_allocations = false;
+        for Stripe { offset, len, count, stride } in datatype.stripes(0, datatype.size()) {
+            let last = offset + (count as isize - 1) * stride;
+            let ends = [offset.min(last), offset.max(last) + len as isize - 1]
+                .map(|offset| self.base().wrapping_offset(offset));
+            spans_allocations |= cuda::allocation_end(ends[0]) != cuda::allocation_end(ends[1]);
+            for end in ends {
+                let home = cuda::locate(end)?;
+                if !homes.contains(&home) {
+                    homes.push(home);
+                }
+            }
+        }
+        let is_scattered = spans_allocations || homes.len() > 1;
+        let residence = |&gpu| Residence { gpu, is_scattered, pass: None };
+        Ok(Self { residence: homes.iter().flatten().next().map(residence), ..self })
+    }
+
     #[inline(always)]
-    pub fn on(self, gpu: Option<Gpu>) -> Self {
-        Self { residence: gpu.map(|gpu| Residence { gpu, pass: None }), ..self }
+    fn on(self, gpu: Option<Gpu>) -> Self {
+        Self {
+            residence: gpu.map(|gpu| Residence { gpu, is_scattered: false, pass: None }),
+            ..self
+        }
+    }
+
+    /// For a buffer that has been cut out of `whole`.
+    #[inline(always)]
+    pub fn within(self, whole: &Self) -> Self {
+        Self { residence: whole.residence.map(|it| Residence { pass: None, ..it }), ..self }
     }
 
     #[inline(always)]
@@ -42,12 +104,12 @@ impl Buffer {
 
     /// The GPU, if kernels and other processes may take the bytes as they are.
     pub fn native_gpu(&self) -> Option<Gpu> {
-        self.gpu().filter(|_| !self.converts())
+        self.residence.filter(|it| !it.is_scattered && !self.converts()).map(|it| it.gpu)
     }
 
     /// The GPU and the address, if the stream is one run in its memory.
     pub fn device_run(&self) -> Option<(Gpu, usize)> {
-        self.gpu().zip(self.run().map(<*mut u8>::addr))
+        self.native_gpu().zip(self.run().map(<*mut u8>::addr))
     }
 
     /// Lets a GPU's copies overlap the transfer of the first `len` bytes. The caller then packs or
@@ -80,7 +142,7 @@ impl Buffer {
     #[cold]
     pub(super) unsafe fn stage<const PACK: bool>(
         &self,
-        Residence { gpu, pass }: Residence,
+        Residence { gpu, is_scattered, pass }: Residence,
         offset: usize,
         packed: *mut u8,
         len: usize,
@@ -90,6 +152,7 @@ impl Buffer {
         cuda::defer(unsafe {
             match pass {
                 _ if len == 0 => Ok(()),
+                _ if is_scattered => self.stage_each_run::<PACK>(offset, packed, len),
                 _ if PACK => {
                     let pass = pass.map(|pass| (pass, self.len));
                     gpu.download(pass, offset, from_raw_parts_mut(packed, len), gather)
@@ -102,11 +165,39 @@ impl Buffer {
         });
     }
 
+    /// # Safety
+    /// As for [`Self::stage`].
+    unsafe fn stage_each_run<const PACK: bool>(
+        &self,
+        offset: usize,
+        packed: *mut u8,
+        len: usize,
+    ) -> Result {
+        let mut place = packed;
+        for Move { from, from_stride, len, count, .. } in self.gather(offset..offset + len, 0) {
+            for run in 0..count as isize {
+                let mut start = self.start.with_addr(from).wrapping_offset(run * from_stride);
+                let end = start.addr() + len;
+                while start.addr() < end {
+                    let len = cuda::allocation_end(start).unwrap_or(end).min(end) - start.addr();
+                    // SAFETY: the bytes are this buffer's, and have their place among the packed.
+                    unsafe { Self::bytes(start, len).located()?.transfer::<PACK>(0, place, len) };
+                    (start, place) = (start.wrapping_add(len), place.wrapping_add(len));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Copies `len` bytes, where neither buffer is a run in host memory and one is a GPU's.
     #[cold]
     pub(super) fn copy_with_gpu(&self, from: &Self, len: usize) {
         if let Some(gpu) = self.native_gpu().filter(|&gpu| from.native_gpu() == Some(gpu)) {
-            return cuda::defer(self.copy_within(gpu, from, len, false));
+            let bounces = self.should_bounce(len, false) && from.should_bounce(len, false);
+            let route = if bounces { Route::Bounce } else { Route::Local(Moment::Any) };
+            // SAFETY: we wait.
+            let started = unsafe { self.start_copy(gpu, from, len, route) };
+            return cuda::defer(started.and_then(Trade::finish));
         }
         let (mut ends, mut scratch) = ([from.clone(), self.clone()], vec![0; PIECE.min(len)]);
         ends.iter_mut().for_each(|end| end.begin_pass(len));
@@ -117,18 +208,34 @@ impl Buffer {
         }
     }
 
-    fn copy_within(&self, gpu: Gpu, from: &Self, len: usize, must_bounce: bool) -> Result {
-        let may_go_straight = !must_bounce && len > ALWAYS_BOUNCED;
+    /// Whether `len` bytes had better bounce off the host than be copied within the GPU. Another
+    /// process may have `advised` that.
+    pub fn should_bounce(&self, len: usize, advised: bool) -> bool {
+        len <= ALWAYS_BOUNCED
+            || self
+                .device_run()
+                .is_some_and(|(gpu, _)| advised || gpu.is_contended(Moment::Any, len))
+    }
+
+    /// # Safety
+    /// Both buffers last until the trade is done.
+    unsafe fn start_copy(&self, gpu: Gpu, from: &Self, len: usize, route: Route) -> Result<Trade> {
         // SAFETY: both buffers have that many bytes.
-        unsafe {
-            match [self, from].map(|end| end.run().filter(|_| may_go_straight)) {
-                [Some(to), _] => gpu.copy(from.gather(0..len, to.addr())),
-                [_, Some(from)] => gpu.copy(self.gather(0..len, from.addr()).map(Move::reversed)),
-                _ => gpu.bounce(len, |is_ours, range, slot| {
-                    if is_ours { self } else { from }.gather(range, slot)
-                }),
+        let copied = unsafe {
+            match (route, self.run(), from.run()) {
+                (Route::Bounce, ..) | (_, None, None) => {
+                    let ends = [from, self].map(|end| |range, wall| end.gather(range, wall));
+                    gpu.start_bounce(len, ends)?;
+                    return Ok(Trade { bouncing: Some(gpu), _mapping: None });
+                }
+                (Route::Local(moment), Some(to), Some(_)) => {
+                    gpu.watching(moment, len, || gpu.copy(from.gather(0..len, to.addr())))
+                }
+                (_, Some(to), _) => gpu.copy(from.gather(0..len, to.addr())),
+                (.., Some(from)) => gpu.copy(self.gather(0..len, from.addr()).map(Move::reversed)),
             }
-        }
+        };
+        copied.map(|()| Trade { bouncing: None, _mapping: None })
     }
 
     /// The first `len` bytes, for another process on this machine to read or write.
@@ -137,17 +244,34 @@ impl Buffer {
         gpu.lend(address, len)
     }
 
-    /// Packs into all of `loan`, or else unpacks from it. Says whether the driver allowed that.
-    pub fn trade<const PACK: bool>(&self, loan: &Loan, must_bounce: bool) -> bool {
+    /// Starts to pack into all of `loan`, or else to unpack from it, if the driver allows that.
+    ///
+    /// # Safety
+    /// Both last until the trade has finished with them.
+    pub unsafe fn trade<const PACK: bool>(
+        &self,
+        loan: &Loan,
+        bounces: bool,
+        moment: Moment,
+    ) -> Option<Trade> {
         assert!(loan.bytes() <= self.len, "access past a buffer's end");
-        let Some(gpu) = self.native_gpu() else { return false };
-        gpu.borrow(loan).is_some_and(|mapping| {
-            // SAFETY: the lender vouches for its bytes.
+        let gpu = self.native_gpu()?;
+        let mapping = gpu.borrow(loan)?;
+        let may_have_gpu =
+            |len| moment == Moment::Late && len > ALWAYS_BOUNCED && !gpu.is_contended(moment, len);
+        let route = match loan.is_on(gpu) {
+            true if !bounces => Route::Local(Moment::Any),
+            true if may_have_gpu(loan.bytes()) => Route::Local(moment),
+            true => Route::Bounce,
+            false => Route::BetweenGpus,
+        };
+        // SAFETY: passed on from the caller.
+        unsafe {
             let lent =
-                unsafe { Self::bytes(without_provenance_mut(mapping.address), loan.bytes()) }
-                    .on(Some(gpu));
+                Self::bytes(without_provenance_mut(mapping.address), loan.bytes()).on(Some(gpu));
             let (to, from) = if PACK { (&lent, self) } else { (self, &lent) };
-            to.copy_within(gpu, from, loan.bytes(), must_bounce).is_ok()
-        })
+            let trade = to.start_copy(gpu, from, loan.bytes(), route).ok()?;
+            Some(Trade { _mapping: Some(mapping), ..trade })
+        }
     }
 }

@@ -32,6 +32,7 @@ pub use buffer::Buffer;
 pub use construct::Block;
 pub use convert::Converted;
 pub use cursor::{Run, Stripe};
+pub use device::Trade;
 pub use element::{Element, Kind, Measure, Scalar};
 pub use packed::Packed;
 pub use predefined::PREDEFINED_NAMES;

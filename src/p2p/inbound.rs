@@ -258,7 +258,7 @@ impl Protocol {
         slot.matched(header.status());
         match header.kind {
             Kind::Eager => {}
-            Kind::Offer => return self.answer_offer((peer, number), index),
+            Kind::Offer => return self.answer_offer((peer, number), index, data),
             _ => self.answer(peer, Kind::Accept, number),
         }
         self.store(peer, index, 0, header.len(), data);

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::direct::Detours;
+use super::direct::Copying;
 use super::foreign::Awaited;
 use super::header::Header;
 use super::inbound::{Arrival, Inflow, Posted};
@@ -94,7 +94,7 @@ pub struct Protocol {
     pub unaccepted: FxHashMap<Numbered, Outgoing>,
     /// Receives that have invited the sender to their device memory.
     pub invited: FxHashMap<Numbered, Index>,
-    pub detours: Detours,
+    pub copying: VecDeque<Copying>,
     /// Sends that wait for the answer to `Cancel`.
     pub cancelling: FxHashMap<Numbered, Index>,
     /// The peers that we have asked to send only offers.

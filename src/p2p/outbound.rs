@@ -1,6 +1,6 @@
 //! The sender's half of the protocols.
 
-use super::direct::may_go_straight;
+use super::direct::{may_go_straight, terms};
 use super::header::{Header, Kind};
 use super::inbound::ENVELOPE_COST;
 use super::lane::{Engine, Numbered, Peer, Protocol};
@@ -87,8 +87,12 @@ impl Engine {
     #[inline(never)]
     fn queue_send(&mut self, index: Index, peer: Process, mut header: Header, mut buffer: Buffer) {
         buffer.begin_pass(header.len());
-        if header.len() > self.protocol.eager_limit || may_go_straight(&buffer, header.len(), peer)
-        {
+        if may_go_straight(&buffer, header.len(), peer) {
+            // The later rank of an exchange has used a shared GPU last. By copying first it also
+            // finishes first, and its next kernel needs no switch.
+            self.drain_all();
+            header.kind = Kind::Offer;
+        } else if header.len() > self.protocol.eager_limit {
             header.kind = Kind::Offer;
         } else {
             self.spend_allowance(peer, header.len() + ENVELOPE_COST);
@@ -123,12 +127,16 @@ impl Engine {
 
     #[inline(never)]
     fn flush_backlog(&mut self) -> bool {
+        let is_copying = !self.protocol.copying.is_empty();
+        if is_copying {
+            self.protocol.follow_copies();
+        }
         let mut backlog = std::mem::take(&mut self.protocol.backlog);
-        let mut moved = false;
+        let mut moved = is_copying;
         backlog.retain(|&process| {
             moved |= self.flush_to(process);
             let peer = self.protocol.peers.get(process);
-            peer.in_backlog = !(peer.answers.is_empty() && peer.outbox.is_empty());
+            peer.in_backlog = is_copying || !(peer.answers.is_empty() && peer.outbox.is_empty());
             peer.in_backlog
         });
         self.protocol.backlog = backlog;
@@ -166,6 +174,13 @@ impl Engine {
             let data =
                 send.as_ref().filter(|_| !part.bytes.is_empty() && !transport.is_near(process));
             let taken = match (data.and_then(|(_, data)| lendable(data)), &mut transport.far) {
+                _ if kind == Kind::Offer => {
+                    let terms = terms(&send.as_ref().expect("it is a send").1, process);
+                    let write = |payload: &mut [u8]| payload.copy_from_slice(&terms);
+                    transport
+                        .send(process, &header.encode(), Part::whole(terms.len()), write)
+                        .map(|_| 0)
+                }
                 (Some(bytes), Some(far)) => far.lend(process, &header.encode(), &bytes[*sent..]),
                 _ => transport.send(process, &header.encode(), part, write),
             };

@@ -214,7 +214,7 @@ impl Reducer {
     #[cold]
     fn accumulate_with_gpu(&self, input: &Buffer, inout: &Buffer) {
         if let Some(((gpu, left), (other, right))) = input.device_run().zip(inout.device_run())
-            && let Some(kernel) = GpuReducer::new(self, inout.datatype())
+            && let Some(kernel) = self.on_gpu(inout.datatype())
             && gpu == other
             && (left | right).is_multiple_of(kernel.alignment())
         {

@@ -49,14 +49,22 @@ pub struct GpuReducer {
     parts: Vec<Number>,
 }
 
+impl Reducer {
+    /// `None` for what only the host can do.
+    pub fn on_gpu(&self, datatype: &Datatype) -> Option<GpuReducer> {
+        let Method::Builtin { builtin, .. } = self.0 else { return None };
+        GpuReducer::new(builtin, datatype.kind()?)
+    }
+}
+
 impl GpuReducer {
     /// A kernel's arguments may take 4 KiB.
     pub const MOST_OPERANDS: usize = 128;
 
     /// `None` for what only the host can do.
-    pub fn new(reducer: &Reducer, datatype: &Datatype) -> Option<Self> {
-        let Method::Builtin { builtin: op, .. } = reducer.0 else { return None };
-        let scalars = match datatype.kind()? {
+    pub fn new(op: Builtin, kind: Kind) -> Option<Self> {
+        let scalars = match kind {
+            _ if op.is_for_windows_only() => return None,
             Kind::Complex(scalar) => vec![scalar; 2],
             Kind::Pair(value, location) if value.size() == location.size() => vec![value, location],
             Kind::Pair(..) => return None,

@@ -1,8 +1,12 @@
 //! What an accumulate or an atomic call does to the target's elements.
 
+use std::iter::once;
+use std::ops::Range;
+
+use crate::cuda::{self, Gpu, Moment, Move};
 use crate::datatype::{Buffer, Datatype, Kind, PREDEFINED_NAMES, Representation};
 use crate::error::Result;
-use crate::reduce::{BUILTIN_NAMES, Builtin, Kernel, Op};
+use crate::reduce::{BUILTIN_NAMES, Builtin, GpuReducer, Kernel, Op};
 use crate::{ensure, fail};
 
 /// The widest element that can be compared.
@@ -121,5 +125,39 @@ impl Operation {
             // SAFETY: both are equally long, and pieces are cut between elements.
             unsafe { (self.kernel)(out, operand.as_ptr(), out, operand.len()) }
         }
+    }
+
+    /// As [`Self::apply`], for elements at `address` in a GPU. Does nothing, and says so, where the
+    /// host does better: unlike copies, a kernel must wait for room among the program's own.
+    ///
+    /// # Safety
+    /// The elements are as long as `operand`, and nobody else is using them.
+    pub(super) unsafe fn apply_by_kernel(
+        &self,
+        (gpu, address): (Gpu, usize),
+        operand: &[u8],
+        result: &mut [u8],
+    ) -> bool {
+        let len = operand.len();
+        let suits = |kernel: &GpuReducer| {
+            len > cuda::SMALL
+                && address.is_multiple_of(kernel.alignment())
+                && !gpu.is_contended(Moment::Any, len)
+        };
+        let Some(kernel) = GpuReducer::new(self.builtin, self.kind).filter(suits) else {
+            return false;
+        };
+        let gather = |part: Range<usize>, to| once(Move::run(address + part.start, to, part.len()));
+        // SAFETY: passed on from the caller.
+        cuda::defer(unsafe {
+            gpu.download(None, 0, result, gather).and_then(|()| {
+                gpu.showing(operand, |operand| {
+                    gpu.watching(Moment::Any, len, || {
+                        kernel.fold(gpu, &[address, operand], &[address], len)
+                    })
+                })
+            })
+        });
+        true
     }
 }

@@ -137,6 +137,11 @@ impl Order {
                 operation.apply(elements, operand, answer);
                 return Ok(());
             }
+            // SAFETY: the gate makes the place ours.
+            let by_kernel = |run| unsafe { operation.apply_by_kernel(run, operand, answer) };
+            if space.device_run(place).is_some_and(by_kernel) {
+                return Ok(());
+            }
             let mut elements = vec![0; place.len];
             space.read(place, &mut elements)?;
             operation.apply(&mut elements, operand, answer);

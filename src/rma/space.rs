@@ -21,6 +21,11 @@ pub trait Space {
     fn in_place<'order>(&self, _place: Place) -> Option<&'order mut [u8]> {
         None
     }
+
+    /// The GPU and the address, if the place is one run in its memory.
+    fn device_run(&self, _place: Place) -> Option<(Gpu, usize)> {
+        None
+    }
 }
 
 /// This process's memory. Orders have been checked against the window's bounds.
@@ -91,6 +96,11 @@ impl Space for Own {
     #[inline]
     fn in_place<'order>(&self, place: Place) -> Option<&'order mut [u8]> {
         place.contiguous().filter(|stretch| gpu_at(stretch.address).is_none()).map(own_bytes)
+    }
+
+    fn device_run(&self, place: Place) -> Option<(Gpu, usize)> {
+        let address = place.contiguous()?.address;
+        Some((gpu_at(address)?.ok()?, address))
     }
 }
 

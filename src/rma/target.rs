@@ -201,6 +201,13 @@ fn update_mapped(access: &Access, part: &Part) {
             if place.contiguous().is_some() {
                 return operation.apply(elements, operand, result);
             }
+            // SAFETY: the piece is within the place, which the gate makes ours.
+            let by_kernel = |(gpu, start)| unsafe {
+                operation.apply_by_kernel((gpu, start + piece.start), operand, result)
+            };
+            if place.device_run().is_some_and(by_kernel) {
+                return;
+            }
             place.pack(piece.start, elements);
             operation.apply(elements, operand, result);
             if !operation.only_reads() {

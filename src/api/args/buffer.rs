@@ -98,15 +98,7 @@ impl Address {
         let first = base.wrapping_offset(datatype.true_bounds().lower);
         ensure!(first.addr() >= LOWEST_ADDRESS, Buffer, "{name} is a null pointer");
         // SAFETY: as in `buffer`.
-        let buffer = unsafe { Buffer::new(base, count, datatype) }.located()?;
-        let last = base.wrapping_offset(datatype.true_bounds().upper - 1);
-        let is_alike = cuda::locate(last)? == buffer.gpu();
-        ensure!(
-            is_alike,
-            Buffer,
-            "the datatype of {name} has parts in both host and device memory"
-        );
-        Ok(buffer)
+        unsafe { Buffer::new(base, count, datatype) }.located_part_by_part()
     }
 
     /// `count` elements that start `offset` bytes from here.

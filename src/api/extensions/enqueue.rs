@@ -17,7 +17,7 @@ use crate::api::form::{Ending, Form};
 use crate::api::kinds::{Comm, Op, Request};
 use crate::api::p2p::transfer::{Receive, Send as Message, Vehicle};
 use crate::coll::{Allreduce, Operands};
-use crate::cuda::Relay;
+use crate::cuda::{Relay, Room};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::handle::Id;
@@ -25,54 +25,45 @@ use crate::p2p::{Hooks, Mode, Status, wake_other_threads};
 use crate::sync::Shared;
 use crate::{ensure, error};
 
-/// A buffer, and the host's copy of it if it is a GPU's.
+/// A buffer, and room for it on the host if it is a GPU's.
 #[derive(Clone)]
 struct Staged {
     buffer: Buffer,
-    copy: Arc<Mutex<Vec<u8>>>,
+    room: Arc<Room>,
 }
 
 impl Staged {
-    fn new(relay: &Relay, buffer: Buffer) -> Result<Self> {
-        if let Some(gpu) = buffer.gpu() {
-            ensure!(gpu == relay.gpu, Buffer, "the buffer is on another GPU than the stream");
+    fn new(relay: &mut Relay, buffer: Buffer) -> Result<Self> {
+        if buffer.gpu().is_some() {
             let alike = !buffer.converts();
             ensure!(
                 alike,
                 UnsupportedOperation,
                 "device data cannot be enqueued between unlike machines"
             );
+            let is_here = buffer.native_gpu() == Some(relay.gpu);
+            ensure!(is_here, Buffer, "not all of the buffer is on the stream's GPU");
         }
-        Ok(Self { buffer, copy: Arc::default() })
-    }
-
-    fn staged_bytes(&self) -> usize {
-        self.buffer.gpu().map_or(0, |_| self.buffer.len())
+        Ok(Self { room: relay.room(buffer.gpu().map_or(0, |_| buffer.len())), buffer })
     }
 
     fn download(&self, relay: &mut Relay) -> Result {
-        let gather = |range, slot| self.buffer.gather(range, slot);
         // SAFETY: the program leaves the buffer to us at this point of the stream.
-        unsafe { relay.download(self.staged_bytes(), gather, &self.copy) }
+        unsafe { relay.download(&self.room, |range, packed| self.buffer.gather(range, packed)) }
     }
 
     fn upload(&self, relay: &mut Relay) -> Result {
-        let gather = |range, slot| self.buffer.gather(range, slot);
         // SAFETY: as above.
-        unsafe { relay.upload(self.staged_bytes(), gather, &self.copy) }
+        unsafe { relay.upload(&self.room, |range, packed| self.buffer.gather(range, packed)) }
     }
 
     /// It must not outlive `self`.
     fn on_host(&self) -> Result<Buffer> {
-        let (mut copy, len) = (self.copy.lock().unwrap(), self.staged_bytes());
-        if len == 0 {
-            return Ok(self.buffer.clone());
+        match self.room.len {
+            0 => Ok(self.buffer.clone()),
+            // SAFETY: the room is this operation's alone.
+            len => Ok(unsafe { Buffer::bytes(self.room.start()?, len) }),
         }
-        let missing = len - copy.len();
-        copy.try_reserve_exact(missing)?;
-        copy.resize(len, 0);
-        // SAFETY: the copy keeps its size until the operation completes.
-        Ok(unsafe { Buffer::bytes(copy.as_mut_ptr(), len) })
     }
 }
 
@@ -87,12 +78,13 @@ struct Enqueued {
 }
 
 impl Hooks for Enqueued {
-    /// Serves a program that waits on the host.
     fn query(&self, status: &mut Status) -> Result {
-        let mut copy = self.data.copy.lock().unwrap();
-        copy.truncate(status.bytes);
+        let Staged { buffer, room } = &self.data;
+        // SAFETY: the request is complete.
+        unsafe { room.set_arrived(status.bytes) };
+        // Then the program has waited on the host.
         if self.must_deliver.swap(false, Relaxed) {
-            self.data.buffer.unpack(0, &copy);
+            buffer.unpack(0, room.arrived());
         }
         Ok(())
     }
@@ -106,7 +98,7 @@ fn start(
     begin: impl FnOnce(Buffer, &Comm, Vehicle) -> Result<Request> + Send + 'static,
 ) -> Result<Request> {
     let (relay, comm) = (relay_of(comm)?, comm.clone());
-    let data = Staged::new(&relay.lock().unwrap(), buffer)?;
+    let data = Staged::new(&mut relay.lock().unwrap(), buffer)?;
     let request = comm.channel.lock().request(Some(&comm.scope))?;
     let must_deliver = Arc::new(receives.into());
     request.set_hooks(Enqueued { relay: Arc::downgrade(&relay), data: data.clone(), must_deliver });
@@ -168,6 +160,8 @@ fn finish<'call, A: Abi>(
     relay.lock().unwrap().enqueue(|relay| {
         let mut arrivals = Vec::new();
         for (request, out, Enqueued { data, must_deliver, .. }) in waits {
+            // SAFETY: the stream waits for the request here, and then stores what has come.
+            unsafe { relay.vacate(&data.room) };
             arrivals.extend(must_deliver.swap(false, Relaxed).then_some(data));
             relay.then(move || {
                 let mut status = Status::default();
@@ -252,13 +246,18 @@ pub fn mpix_allreduce_enqueue<A: Abi>(
         let input = Staged::new(relay, operands.input.clone())?;
         let output = Staged::new(relay, operands.output.clone())?;
         input.download(relay)?;
+        // SAFETY: this call is the only one to use them.
+        [&input, &output].iter().for_each(|data| unsafe { relay.vacate(&data.room) });
         let result = output.clone();
         relay.then(move || {
             let operands =
                 Operands { input: input.on_host()?, output: result.on_host()?, ..operands };
             let streams = comm.streams.as_ref().expect("it has a relay");
             let outcome = streams.for_collectives(&comm).team.run(&Allreduce(operands));
-            outcome.map_err(|error| error.on(Some(comm.scope.clone())))
+            outcome.map_err(|error| error.on(Some(comm.scope.clone())))?;
+            // SAFETY: the result is whole.
+            unsafe { result.room.set_arrived(result.room.len) };
+            Ok(())
         });
         output.upload(relay)
     })

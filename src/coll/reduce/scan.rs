@@ -3,7 +3,7 @@
 use super::Operands;
 use super::fold::whole_units;
 use crate::coll::rounds::Pieces;
-use crate::coll::{Brief, Call, Collective, Kind, Signature, choose};
+use crate::coll::{Brief, Call, Collective, Direct, Kind, Signature, choose};
 use crate::datatype::Packed;
 use crate::reduce::Reducer;
 
@@ -15,6 +15,10 @@ pub struct Scan {
 impl Collective for Scan {
     fn signature(&self) -> Signature {
         self.operands.signature(if self.inclusive { Kind::Scan } else { Kind::Exscan })
+    }
+
+    fn direct(&self, call: &Call) -> Option<Direct<'_>> {
+        Direct::scan(&self.operands, self.inclusive, call.rank())
     }
 
     #[inline(always)]

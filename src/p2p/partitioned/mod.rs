@@ -86,12 +86,12 @@ fn part(buffer: &Buffer, bytes: Range<usize>) -> Option<Buffer> {
     if let Some(start) = buffer.run() {
         // SAFETY: the bytes are among the buffer's.
         return Some(
-            unsafe { Buffer::bytes(start.wrapping_add(bytes.start), bytes.len()) }.on(buffer.gpu()),
+            unsafe { Buffer::bytes(start.wrapping_add(bytes.start), bytes.len()) }.within(buffer),
         );
     }
     let (datatype, size) = (buffer.datatype(), buffer.datatype().size());
     let base = buffer.base().wrapping_offset((bytes.start / size) as isize * datatype.extent());
     let whole = bytes.start.is_multiple_of(size) && bytes.end.is_multiple_of(size);
     // SAFETY: the elements are among the buffer's.
-    whole.then(|| unsafe { Buffer::new(base, bytes.len() / size, datatype) }.on(buffer.gpu()))
+    whole.then(|| unsafe { Buffer::new(base, bytes.len() / size, datatype) }.within(buffer))
 }

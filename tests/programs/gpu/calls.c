@@ -181,8 +181,8 @@ static void subtract_numbers(void *in, void *inout, int *len, MPI_Datatype *data
 }
 
 /* Sizes on both sides of a frame, of the least that goes straight, and of a staging slot. */
-enum { PLAIN, STRIDED, IRREGULAR, BACKWARDS, SHAPES = 7, MOST_BYTES = 600 << 10 };
-static const int shapes[SHAPES][2] = {{PLAIN, 20011}, {STRIDED, 9001}, {PLAIN, 1}, {IRREGULAR, 3001}, {PLAIN, 2001}, {BACKWARDS, 11}, {PLAIN, 150001}};
+enum { PLAIN, STRIDED, IRREGULAR, BACKWARDS, SHAPES = 8, MOST_BYTES = 600 << 10 };
+static const int shapes[SHAPES][2] = {{PLAIN, 20011}, {STRIDED, 9001}, {PLAIN, 1}, {IRREGULAR, 3001}, {PLAIN, 1001}, {PLAIN, 2001}, {BACKWARDS, 11}, {PLAIN, 150001}};
 static MPI_Datatype layouts[4];
 
 static void prepare(const char *path) {

@@ -96,6 +96,79 @@ static void latecomers(void) {
     }
 }
 
+enum { SUMMANDS = 20000, SUMMED_BYTES = sizeof(int[SUMMANDS]) };
+
+static char *summands(enum kind kind) {
+    char *buffer = allocate(kind, SUMMED_BYTES);
+    return copy(buffer, scramble((int[SUMMANDS]){0}, SUMMED_BYTES, rank), SUMMED_BYTES), buffer;
+}
+
+static void scans(void) {
+    start_cuda();
+    char *host = summands(HOST), *data = summands(DEVICE);
+    for (int round = 0; round < 4; round++) {
+        (round % 2 ? MPI_Exscan : MPI_Scan)(MPI_IN_PLACE, host, SUMMANDS, MPI_INT, MPI_SUM, WORLD);
+        (round % 2 ? MPI_Exscan : MPI_Scan)(MPI_IN_PLACE, data, SUMMANDS, MPI_INT, MPI_SUM, WORLD);
+        CHECK(holds(data, host, SUMMED_BYTES));
+    }
+}
+
+/* One datatype takes a part of each buffer, in memory of these kinds. */
+static MPI_Datatype spanning(char *parts[3], const enum kind kinds[3]) {
+    MPI_Datatype type;
+    for (int part = 0; part < 3; part++) parts[part] = summands(kinds[part]);
+    MPI_Type_create_hindexed(3, (int[]){SUMMANDS, 3, SUMMANDS / 2}, (MPI_Aint *)parts, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    return type;
+}
+
+static void scattered(void) {
+    const enum kind kinds[][3] = {{HOST, HOST, HOST}, {HOST, DEVICE, HOST}, {DEVICE, HOST, POOLED}, {DEVICE, DEVICE, DEVICE}};
+    char *sent[3], *received[4][3];
+    start_cuda();
+    for (int turn = 0; turn < 4; turn++) {
+        MPI_Datatype from = spanning(sent, kinds[turn * 3 % 4]), to = spanning(received[turn], kinds[turn]);
+        MPI_Sendrecv(MPI_BOTTOM, 1, from, NEXT, 0, MPI_BOTTOM, 1, to, PREVIOUS, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Allreduce(MPI_IN_PLACE, MPI_BOTTOM, 1, to, MPI_SUM, WORLD);
+        for (int part = 0; part < 3; part++) CHECK(holds(received[turn][part], received[0][part], SUMMED_BYTES));
+    }
+}
+
+/* To a datatype two allocations that adjoin are one run, but the driver copies from one at a time. */
+static void adjoining(void) {
+    enum { BYTES = 64 << 10, PARTS = 8 };
+    char *parts[PARTS], *host = scramble(malloc(PARTS * BYTES), PARTS * BYTES, 1);
+    start_cuda();
+    char *packed = allocate(DEVICE, 2 * BYTES);
+    for (int part = 0; part < PARTS; part++) copy(parts[part] = allocate(DEVICE, BYTES), host + part * BYTES, BYTES);
+    for (int first = 0; first < PARTS; first++)
+        for (int second = 0; second < PARTS; second++) {
+            MPI_Datatype type;
+            MPI_Type_create_hindexed_block(2, BYTES, (MPI_Aint *)(char *[]){parts[first], parts[second]}, MPI_BYTE, &type);
+            MPI_Type_commit(&type);
+            char *out = (first + rank) % 2 ? packed : malloc(2 * BYTES);
+            MPI_Pack(MPI_BOTTOM, 1, type, out, 2 * BYTES, &(int){0}, WORLD);
+            CHECK(holds(out, host + first * BYTES, BYTES) && holds(out + BYTES, host + second * BYTES, BYTES));
+            MPI_Unpack(out, 2 * BYTES, &(int){0}, MPI_BOTTOM, first != second, type, WORLD);
+            CHECK(holds(parts[first], host + first * BYTES, BYTES) && holds(parts[second], host + second * BYTES, BYTES));
+        }
+}
+
+/* All ranks add to the same elements at once. */
+static void accumulates(void) {
+    start_cuda();
+    char *given = summands(DEVICE), *sums[2] = {summands(HOST), summands(DEVICE)};
+    for (int side = 0; side < 2; side++) {
+        MPI_Win win;
+        MPI_Win_create(sums[side], SUMMED_BYTES, 1, MPI_INFO_NULL, WORLD, &win);
+        MPI_Win_fence(0, win);
+        for (int target = 0; target < size; target++) MPI_Accumulate(given, SUMMANDS, MPI_INT, target, 0, SUMMANDS, MPI_INT, MPI_SUM, win);
+        MPI_Win_fence(0, win);
+        MPI_Win_free(&win);
+    }
+    CHECK(holds(sums[1], sums[0], SUMMED_BYTES));
+}
+
 static void *pass_on_in_thread(void *comm) {
     start_cuda();
     char *out = allocate(DEVICE, 400000), *in = allocate(*(MPI_Comm *)comm % 2 ? POOLED : DEVICE, 400000);
@@ -165,6 +238,25 @@ static void enqueued_round(void *stream, MPI_Comm comm, enum kind kind, MPI_Data
     CHECK(memcmp(host, expected[0], bytes) == 0 && holds(second, expected[1], bytes));
 }
 
+/* Far ahead of the stream, passes several messages at once round the whole ring, twice. */
+static void enqueued_shifts(void *stream, MPI_Comm comm, int messages, int bytes) {
+    int open = 0, all = messages * bytes;
+    char *buffers[2] = {allocate(DEVICE, all), allocate(DEVICE, all)}, *host = scramble(malloc(all), all, rank);
+    MPI_Request requests[2 * messages];
+    copy(buffers[0], host, all);
+    CU(cuLaunchHostFunc, stream, hold_stream, &open);
+    for (int shift = 0; shift < 2 * size; shift++) {
+        for (int index = 0; index < messages; index++) {
+            MPIX_Irecv_enqueue(buffers[1 - shift % 2] + index * bytes, bytes, MPI_BYTE, PREVIOUS, index, comm, &requests[2 * index]);
+            MPIX_Isend_enqueue(buffers[shift % 2] + index * bytes, bytes, MPI_BYTE, NEXT, index, comm, &requests[2 * index + 1]);
+        }
+        MPIX_Waitall_enqueue(2 * messages, requests, MPI_STATUSES_IGNORE);
+    }
+    __atomic_store_n(&open, 1, __ATOMIC_RELEASE);
+    CU(cuStreamSynchronize, stream);
+    CHECK(holds(buffers[0], host, all) && holds(buffers[1], scramble(host, all, NEXT), all));
+}
+
 static void streams(void) {
     void *stream;
     MPIX_Stream handle;
@@ -177,7 +269,10 @@ static void streams(void) {
     MPI_Type_commit(&irregular);
     for (enum kind kind = 0; kind < PINNED; kind++) enqueued_round(stream, comm, kind, MPI_INT, 1001);
     enqueued_round(stream, comm, DEVICE, MPI_INT, 1200001);
+    enqueued_round(stream, comm, DEVICE, MPI_INT, 3300001);
     enqueued_round(stream, comm, DEVICE, irregular, 20001);
+    enqueued_shifts(stream, comm, 3, 1000);
+    enqueued_shifts(stream, comm, 5, 1500000);
 
     /* Host memory and a wait on the host serve too. */
     char *out = allocate(rank ? DEVICE : HOST, 8), *in = allocate(DEVICE, 8);
@@ -234,6 +329,11 @@ static void kernels(void) {
             MPI_Allreduce(in, out, BYTES / extent, type, *op, WORLD);
             MPI_Allreduce(host_in, host_out, BYTES / extent, type, *op, WORLD);
             int same = holds(out, host_out, BYTES);
+            if (*op == MPI_SUM && cases[index].exponent_bits) {
+                MPI_Scan(in, out, BYTES / extent, type, *op, WORLD);
+                MPI_Scan(host_in, host_out, BYTES / extent, type, *op, WORLD);
+                same &= holds(out, host_out, BYTES);
+            }
             if (rank == 0) MPI_Reduce_local(in, out, BYTES / extent, type, *op);
             if (rank == 0) MPI_Reduce_local(host_in, host_out, BYTES / extent, type, *op);
             if (same && holds(out, host_out, BYTES)) continue;
@@ -244,6 +344,7 @@ static void kernels(void) {
 
 int main(int argc, char **argv) {
     const struct scenario scenarios[] = {SCENARIO(queries), SCENARIO(reallocation), SCENARIO(reset), SCENARIO(crowd), SCENARIO(latecomers), SCENARIO(threads),
-                                         SCENARIO(overrun), SCENARIO(out_of_memory), SCENARIO(streams), SCENARIO(kernels)};
+                                         SCENARIO(scans), SCENARIO(accumulates), SCENARIO(scattered), SCENARIO(overrun), SCENARIO(out_of_memory),
+                                         SCENARIO(adjoining), SCENARIO(streams), SCENARIO(kernels)};
     return run_scenario(argv, strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, scenarios);
 }

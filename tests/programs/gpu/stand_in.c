@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { OK, INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED, ALREADY_MAPPED = 208, NOT_SUPPORTED = 801 };
+enum { OK, INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED, ALREADY_MAPPED = 208, NOT_READY = 600, NOT_SUPPORTED = 801 };
 
 static int option(const char *word) { return getenv("STAND_IN") && strstr(getenv("STAND_IN"), word); }
 
@@ -35,6 +35,7 @@ int cuInit(unsigned flags) { return started = 1, OK; }
 int cuDeviceGetCount(int *count) { return *count = 1, OK; }
 int cuCtxGetDevice(int *device) { return *device = 0, OK; }
 int cuDevicePrimaryCtxRetain(void **context, int device) { return *context = &context_id, OK; }
+int cuDevicePrimaryCtxRelease_v2(int device) { return OK; }
 int cuDevicePrimaryCtxReset_v2(int device) { return context_id++, OK; }
 int cuStreamGetCtx(void *stream, void **context) { return *context = &context_id, OK; }
 int cuCtxGetId(uint64_t *context, uint64_t *id) { return *id = *context, OK; }
@@ -72,7 +73,8 @@ static struct allocation *map(int file, size_t size, int exportable) {
     struct allocation *one = allocations;
     while (one->size) one++;
     char *address = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    char *contents = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    /* The hint keeps these out of the way, so that allocations may adjoin as real ones do. */
+    char *contents = mmap(address - (1L << 36), size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     *one = (struct allocation){address, contents, 0, ++ids, file, exportable};
     __atomic_store_n(&one->size, size, __ATOMIC_RELEASE);
     pthread_mutex_unlock(&memory_lock);
@@ -199,6 +201,12 @@ static int advance(struct stream *stream, size_t position, int works) {
     return pthread_mutex_unlock(&stream->lock);
 }
 
+/* Each question lets the stream do one more piece of work. */
+static int query(struct stream *stream, size_t position) {
+    size_t done = stream->done;
+    return done >= position ? OK : (advance(stream, done + 1, 1), NOT_READY);
+}
+
 static void *serve(void *stream) { return advance(stream, SIZE_MAX, 1), NULL; }
 
 int cuStreamCreateWithPriority(struct stream **stream, unsigned flags, int priority) {
@@ -214,6 +222,8 @@ int cuStreamCreate(struct stream **stream, unsigned flags) {
 }
 
 int cuStreamSynchronize(struct stream *stream) { return advance(stream, stream->queued, !stream->has_thread); }
+int cuStreamQuery(struct stream *stream) { return query(stream, stream->queued); }
+int cuEventQuery(struct event *event) { return query(event->stream, event->position); }
 int cuStreamIsCapturing(struct stream *stream, int *status) { return *status = 0, OK; }
 int cuEventCreate(struct event **event, unsigned flags) { return *event = calloc(1, sizeof **event), OK; }
 int cuEventDestroy_v2(struct event *event) { return free(event), OK; }
