@@ -12,6 +12,11 @@ import jobs
 
 DIST = jobs.ROOT / "target/dist"
 SECONDS = 120
+# Runs a command with an empty directory in the checkout's place.
+HIDING: jobs.Command = [
+    *["unshare", "--map-root-user", "--mount", "sh", "-c"],
+    *['mount -t tmpfs none "$0" && exec "$@"', jobs.ROOT],
+]
 IN_PYTHON = "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), 'ranks')"
 
 
@@ -47,10 +52,10 @@ def test(way: str, home: Path) -> list[bool]:
     prefix = WAYS[way](home)
     env = {"COHORT_VERBOSE": "1", "LD_LIBRARY_PATH": ""}
     shutil.copy(jobs.ROOT / "examples/pi.c", home)
-    jobs.prepare([prefix / "bin/mpicc", "pi.c", "-o", "pi"], env, home)
+    jobs.prepare([*HIDING, prefix / "bin/mpicc", "pi.c", "-o", "pi"], env, home)
     results = []
     for language, program in ("C", ["./pi"]), ("mpi4py", ["env/bin/python", "-c", IN_PYTHON]):
-        job = jobs.run([prefix / "bin/mpiexec", "-n", "3", *program], SECONDS, env, home)
+        job = jobs.run([*HIDING, prefix / "bin/mpiexec", "-n", "3", *program], SECONDS, env, home)
         failure = job.failure_on(prefix) or (None if "3 ranks" in job.output else "wrong result")
         results.append(jobs.check(f"{language} from the {way}", job, failure))
     return results
