@@ -14,9 +14,8 @@ use crate::os::copy;
 use crate::transport::{Arena, HeaderBytes, Part, Process, Transport};
 
 const INLINE: usize = 32;
-/// How many cells, and bytes of the pool, a sender claims before it writes them.
+/// How many cells ahead a sender claims the one that it will write.
 const RING_LEAD: u64 = 8;
-const POOL_LEAD: usize = 2 << 10;
 /// Shorter messages gain nothing from a shuttle.
 const WORTH_A_SHUTTLE: usize = 2 << 10;
 
@@ -54,6 +53,14 @@ struct Outlet {
     spill: Arena<u64>,
     /// The shuttle that is being filled, and how far.
     loading: Option<(usize, usize)>,
+}
+
+impl Outlet {
+    /// `None` while the ring is full.
+    #[inline(always)]
+    fn next_ticket(&mut self) -> Option<u64> {
+        self.writer.has_room().then(|| self.writer.written() + 1)
+    }
 }
 
 struct Inlet {
@@ -155,10 +162,16 @@ impl Endpoint {
         })
     }
 
+    /// As [`Self::lease`], for a whole message that takes no shuttle.
+    fn lease_short(&mut self, peer: Process, len: usize) -> Option<usize> {
+        let ticket = self.outlet(peer).next_ticket()?;
+        self.lease_own(peer, ticket, len, 0).map(|(offset, _)| offset)
+    }
+
     /// Finds room for the next frame of `part` to `peer`, and says how many bytes it takes.
     fn lease(&mut self, peer: Process, Part { bytes, address }: Part) -> Option<(Place, usize)> {
-        let Outlet { writer, loading, .. } = self.outlet(peer);
-        let ticket = writer.has_room().then(|| writer.written() + 1)?;
+        let outlet = self.outlet(peer);
+        let (ticket, loading) = (outlet.next_ticket()?, &mut outlet.loading);
         // Other frames may come between those of a message.
         let (loading, len) =
             (loading.take_if(|_| bytes.start > 0), bytes.len().min(piece(bytes.end)));
@@ -190,14 +203,7 @@ impl Endpoint {
             outlets[peer as usize].as_mut().is_some_and(|outlet| outlet.writer.has_consumed(count))
         };
         match self.pool.lease(skew + len, (peer, ticket), released) {
-            Ok(start) => {
-                let offset = layout.pools.offset(layout.end(lane, place)) + start + skew;
-                if len < copy::WORTHWHILE {
-                    let ahead = node.memory().checked(offset, len).wrapping_add(POOL_LEAD);
-                    (0..len).step_by(LINE).for_each(|line| copy::claim(ahead.wrapping_add(line)));
-                }
-                Some((offset, len))
-            }
+            Ok(start) => Some((layout.pools.offset(layout.end(lane, place)) + start + skew, len)),
             Err((holder, _)) if holder == peer => None,
             Err(_) => {
                 let Outlet { writer, spill, .. } = self.outlet(peer);
@@ -216,7 +222,7 @@ impl Endpoint {
 fn piece(total: usize) -> usize {
     match total >> 10 {
         ..=32 => Endpoint::WHOLE,
-        33..=512 => 32 << 10,
+        33..=256 => 32 << 10,
         _ => 64 << 10,
     }
 }
@@ -247,6 +253,9 @@ impl Transport for Endpoint {
     ) -> Option<usize> {
         let (place, len) = match part.bytes.len() {
             len @ ..=INLINE => (None, len),
+            len if len < WORTH_A_SHUTTLE && part.bytes.start == 0 => {
+                (Some(Place { offset: self.lease_short(peer, len)?, gift: None }), len)
+            }
             _ => self.lease(peer, part).map(|(place, len)| (Some(place), len))?,
         };
         let memory = self.node.memory();
