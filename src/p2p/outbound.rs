@@ -218,7 +218,8 @@ impl Protocol {
     /// The synchronous send of that number, if only some of its data has gone.
     pub fn half_sent(&mut self, (peer, number): Numbered) -> Option<&mut Outgoing> {
         let next = self.peers.get(peer).outbox.front_mut()?;
-        (next.number == number && next.awaits_accept && next.sent > 0).then_some(next)
+        (next.number == number && next.awaits_accept && next.header.kind == Kind::More)
+            .then_some(next)
     }
 
     pub fn on_accept(&mut self, message: Numbered) {
