@@ -13,10 +13,8 @@ import jobs
 DIST = jobs.ROOT / "target/dist"
 SECONDS = 120
 # Runs a command with an empty directory in the checkout's place.
-HIDING: jobs.Command = [
-    *["unshare", "--map-root-user", "--mount", "sh", "-c"],
-    *['mount -t tmpfs none "$0" && exec "$@"', jobs.ROOT],
-]
+COVER = 'mount -t tmpfs none "$0" && exec "$@"'
+HIDING: jobs.Command = ["unshare", "--map-root-user", "--mount", "sh", "-c", COVER, jobs.ROOT]
 IN_PYTHON = "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), 'ranks')"
 
 
