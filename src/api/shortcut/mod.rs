@@ -2,7 +2,7 @@
 //! on a communicator of like machines.
 //!
 //! A shortcut gives `None` for anything else, an error or a long wait included, and the call's body
-//! then starts afresh. Having no errors to describe and no layouts to hold, it takes a third of the
+//! then starts afresh. Having no errors to describe and no layouts to hold, it takes fewer
 //! instructions. Only a call's `MPI_` name tries it.
 
 pub mod collective;
